@@ -1,0 +1,163 @@
+"""What a check found: plain frozen data that every view reads. It holds no tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+FORMAT_VERSION = 1
+
+Severity = Literal["error", "warning", "note"]
+Status = Literal["ok", "partial", "zero", "none", "non-finite", "unmeasured"]
+# JSON has no NaN or Inf, so they are spelled out. None means that there is no value.
+Measure = float | Literal["nan", "inf"] | None
+
+
+@dataclass(frozen=True)
+class Location:
+    """A line of the user's code, numbered as the editor shows it.
+
+    `cell` is an execution count and `file` a path; both are None for code that cannot be mapped.
+    """
+
+    cell: int | None
+    file: str | None
+    line: int
+    code: str  # the line without its indentation; empty when there is no source
+    function: str | None = None
+    span: tuple[int, int] | None = None  # the characters of `code` to underline
+    cell_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Related:
+    """Another line that a finding needs, such as the rebinding or the call of a helper."""
+
+    label: str
+    location: Location
+
+
+@dataclass(frozen=True)
+class ChainPoint:
+    """The gradient's norm at one link of a chain, in forward order."""
+
+    label: str
+    norm: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One cause at one line. In its texts, `backticks` mark code."""
+
+    id: str
+    cause: str
+    severity: Severity
+    sources: tuple[str, ...]
+    message: str  # the headline: "no gradient reaches `w`"
+    label: str  # beside the underline: "`new` is stored in the variable `history`"
+    why: str
+    fix: str
+    location: Location
+    related: tuple[Related, ...] = ()
+    runs: int = 1  # how often the line ran within one step
+    first_step: int = 1  # steps count from 1
+    inferred: bool = False  # read from the code, not observed
+    chain: tuple[ChainPoint, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    """A variable or tensor of a gradient call."""
+
+    name: str
+    shape: tuple[int | None, ...] | None
+    dtype: str
+    watched: bool
+    reaches_target: bool  # its value does, whether or not a gradient comes back
+    status: Status  # the worst over the steps
+    norm: float | None  # at the last step; None unless it was measured and finite
+    last_status: Status  # at the last step: says why `norm` is None
+    history: tuple[Measure, ...] = ()  # one norm for each of the call's `history_steps`
+    node: str | None = None
+
+
+@dataclass(frozen=True)
+class Watched:
+    """A variable that the tape watched and that the call did not ask for."""
+
+    name: str
+    shape: tuple[int | None, ...] | None
+    dtype: str
+    reaches_target: bool
+
+
+@dataclass(frozen=True)
+class FlowNode:
+    """A source, a statement of the user's, a Keras layer or the target."""
+
+    id: str
+    kind: Literal["source", "statement", "layer", "target"]
+    label: str
+    live: bool  # a gradient gets here
+    location: Location | None = None
+    group: tuple[str, ...] = ()  # enclosing layers or functions, outermost first
+    runs: int = 1
+    shape: tuple[int | None, ...] | None = None
+    dtype: str | None = None
+    norm: Measure = None
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FlowEdge:
+    """Values go from `start` to `end`. Folded loops make cycles, and `start` may equal `end`.
+
+    A gradient comes back along a `live` edge, stops at a `cut` one, and never gets to a `dead` one.
+    """
+
+    start: str
+    end: str
+    state: Literal["live", "cut", "dead"]
+    norm: Measure = None
+    finding: str | None = None
+
+
+@dataclass(frozen=True)
+class GradientCall:
+    """One call site with one list of sources. A loop's repeats are its steps."""
+
+    location: Location
+    method: str  # gradient, jacobian or batch_jacobian
+    target: str
+    compiled: bool
+    steps: int
+    sources: tuple[Source, ...]
+    also_watched: tuple[Watched, ...] = ()
+    history_steps: tuple[int, ...] = ()  # thinned, and so uneven, in a long loop
+    loss_history: tuple[Measure, ...] = ()
+    nodes: tuple[FlowNode, ...] = ()  # the flow at the worst step
+    edges: tuple[FlowEdge, ...] = ()
+    findings: tuple[str, ...] = ()
+    unmeasured_reason: str | None = None  # and how to get the measurements
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """Something that could not be checked. It is shown, but is no finding."""
+
+    reason: str
+    location: Location | None = None
+    internal: bool = False  # a fault inside tapemagic
+
+
+@dataclass(frozen=True)
+class Report:
+    """The outcome of checking one cell or one `with tapemagic.check()` block."""
+
+    gradient_calls: tuple[GradientCall, ...] = ()
+    findings: tuple[Finding, ...] = ()  # errors, then warnings, then notes
+    unseen: tuple[Unseen, ...] = ()
+    outcome: Literal["running", "finished", "raised", "interrupted"] = "finished"
+    exception: str | None = None  # "ValueError: No gradients provided for any variable."
+    cell: int | None = None
+    cell_id: str | None = None
