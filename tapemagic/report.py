@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+import math
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
 
 FORMAT_VERSION = 1
 
@@ -161,3 +162,17 @@ class Report:
     exception: str | None = None  # "ValueError: No gradients provided for any variable."
     cell: int | None = None
     cell_id: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain lists and dicts, ready for strict JSON."""
+        return {"format_version": FORMAT_VERSION, **_plain(self)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else "nan" if math.isnan(value) else "inf"
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if is_dataclass(value):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    return value
