@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any, Literal
 
@@ -166,6 +167,24 @@ class Report:
     def to_dict(self) -> dict[str, Any]:
         """The report as plain lists and dicts, ready for strict JSON."""
         return {"format_version": FORMAT_VERSION, **_plain(self)}
+
+    # The views and the storage read this module, so the methods below import them late.
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a self-contained page (`.html`), or a file that `tapemagic.load` opens (`.json`)."""
+        from tapemagic import storage
+
+        storage.save(self, path)
+
+    def __repr__(self) -> str:
+        from tapemagic.views import wording
+
+        return f"<Report: {wording.verdict(self).text}>"
+
+    def __str__(self) -> str:
+        from tapemagic.views import text
+
+        return text.render(self)
 
 
 def _plain(value: Any) -> Any:

@@ -1,0 +1,1 @@
+"""Report -> text, HTML and the interactive panel."""
