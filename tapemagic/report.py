@@ -186,6 +186,11 @@ class Report:
 
         return text.render(self)
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        from tapemagic.views import bundle
+
+        return bundle.readable(self)
+
 
 def _plain(value: Any) -> Any:
     if isinstance(value, float):
