@@ -1,0 +1,113 @@
+"""Registers `%%tapecheck` and `%tapecheck` with IPython."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from typing import Any
+
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.magic import Magics, line_cell_magic, magics_class, no_var_expand, output_can_be_silenced
+
+from tapemagic.notebook.cell_check import CellCheck
+from tapemagic.notebook.events import CellEvents
+from tapemagic.notebook.options import parse_options
+
+
+@magics_class
+class TapeMagics(Magics):
+    shell: InteractiveShell
+
+    def __init__(self, shell: InteractiveShell) -> None:
+        super().__init__(shell)
+        self.events = CellEvents(shell)
+
+    @line_cell_magic
+    @no_var_expand
+    @output_can_be_silenced
+    def tapecheck(self, line: str, cell: str | None = None) -> object:
+        """Run the cell, and show where its TensorFlow gradients stop or go wrong.
+
+        Put it on the first line of the cell that takes the gradient or calls `fit`::
+
+            %%tapecheck [-o NAME] [--text | --static] [--strict] [--ignore CODE[,CODE]]
+
+        The cell runs once, as it would without the magic. The report follows, even if the cell raises
+        or is interrupted: the line at fault, why, a fix, each variable's gradient norm, and the flow.
+
+        -o NAME        Bind the report to NAME. `tapemagic.last_report()` gives it too.
+        --text         Show plain text.
+        --static       Show HTML with no widgets, as an export with `nbconvert --execute` needs.
+        --strict       Fail the cell with `tapemagic.GradientCheckError` on an error, a warning,
+                       a gradient call that could not be checked, or no gradient call at all.
+        --ignore CODE  Leave out findings with these causes: `--ignore state-write,vanishing`.
+
+        To leave out the finding of one line, end it with a comment::
+
+            state.assign(new)  # tapecheck: ignore[state-write]
+
+        To check every cell from now on, in silence when it takes no gradient::
+
+            %tapecheck on [the same flags]
+            %tapecheck off
+        """
+        if cell is None:
+            self._switch(line)
+            return None
+        # Typed cells get here only to be refused: see notebook/header.py. This serves `run_cell_magic`.
+        options = parse_options(line)
+        if not cell.strip():
+            raise UsageError("tapecheck: the cell is empty; put the code to check below `%%tapecheck`")
+        check = CellCheck(self.shell, options)
+        try:
+            value = self._execute(cell)
+        except BaseException as error:
+            check.finish(error)
+            raise
+        if failure := check.finish(None):
+            raise failure
+        return value
+
+    def _switch(self, line: str) -> None:
+        word, _, flags = line.strip().partition(" ")
+        if word == "on":
+            self.events.check_every_cell(parse_options(flags))
+        elif word == "off" and not flags.partition("#")[0].strip():
+            self.events.stop_checking_every_cell()
+        else:
+            raise UsageError(
+                "tapecheck: write `%tapecheck on` or `%tapecheck off`, "
+                "or `%%tapecheck` on the first line of the cell to check"
+            )
+
+    def _execute(self, cell: str) -> object:
+        """Run `cell` in the user's namespace, and give the value of its last expression."""
+        shell: Any = self.shell  # these parts of IPython have no types
+        python = shell.transform_cell(cell)
+        filename = shell.compile.cache(python, shell.execution_count, raw_code=cell)
+        module = shell.transform_ast(shell.compile.ast_parse(python, filename))
+        last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
+        exec(shell.compile(module, filename, "exec"), shell.user_global_ns, shell.user_ns)  # noqa: S102
+        if last is None:
+            return None
+        expression = shell.compile(ast.Expression(last.value), filename, "eval")
+        return eval(expression, shell.user_global_ns, shell.user_ns)
+
+
+def install(shell: InteractiveShell) -> None:
+    if TapeMagics.__name__ not in shell.magics_manager.registry:
+        magics = TapeMagics(shell)
+        shell.register_magics(magics)
+        magics.events.attach()
+
+
+def uninstall(shell: InteractiveShell) -> None:
+    magics = shell.magics_manager.registry.pop(TapeMagics.__name__, None)
+    if magics is None:
+        return
+    magics.events.detach()
+    for table in shell.magics_manager.magics.values():
+        table.pop("tapecheck", None)
+    if output := sys.modules.get("tapemagic.views.output"):  # not loaded means that nothing is open
+        output.close_all()

@@ -1,0 +1,1 @@
+"""Checks IPython cells, and maps running code back to them."""

@@ -1,0 +1,85 @@
+"""The check of one cell, and its output."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from IPython.core.interactiveshell import InteractiveShell
+
+from tapemagic.notebook.options import Options
+from tapemagic.notebook.workspace import workspace_of
+from tapemagic.report import Report, Unseen
+from tapemagic.run import GradientCheckError, Run, remember, strict_failure
+
+if TYPE_CHECKING:
+    from tapemagic.views.output import CellOutput
+
+
+def raises_own_faults() -> bool:
+    return os.environ.get("TAPEMAGIC_RAISE") == "1"
+
+
+class CellCheck:
+    """Starts when it is made. A report that is not `wanted` leaves no trace."""
+
+    def __init__(
+        self,
+        shell: InteractiveShell,
+        options: Options,
+        *,
+        in_history: bool = True,
+        live: bool = True,
+        wanted: Callable[[Report], bool] = lambda report: True,
+    ) -> None:
+        self._shell = shell
+        self._options = options
+        self._wanted = wanted
+        self._output: CellOutput | None = None
+        workspace = workspace_of(shell)
+        cell, cell_id = workspace.running_cell() if in_history else (None, None)
+        with ExitStack() as cleanup:
+            cleanup.enter_context(workspace.following_timed_code())
+            self._run = Run(workspace, options.ignore, cell, cell_id, self._update if live else None)
+            self._cleanup = cleanup.pop_all()
+
+    def finish(self, error: BaseException | None) -> GradientCheckError | None:
+        """Show the report. Gives the error that strict mode fails the cell with, if any."""
+        with self._cleanup:
+            report = self._run.stop(error)
+        if self._output is None and not self._wanted(report):
+            return None
+        self._keep(report)
+        try:
+            self._output_for(report).finish(report)
+        except Exception as fault:
+            if raises_own_faults():
+                raise
+            self._fall_back_on_text(report, fault)
+        return strict_failure(report) if self._options.strict and error is None else None
+
+    def _update(self, report: Report) -> None:
+        if report.gradient_calls:
+            self._output_for(report).update(report)
+
+    def _keep(self, report: Report) -> None:
+        remember(report)
+        if self._options.name:
+            self._shell.user_ns[self._options.name] = report
+
+    def _output_for(self, report: Report) -> CellOutput:
+        if self._output is None:
+            from tapemagic.views.output import CellOutput
+
+            in_terminal = getattr(self._shell, "kernel", None) is None
+            self._output = CellOutput("text" if in_terminal else self._options.mode, report.cell_id)
+        return self._output
+
+    def _fall_back_on_text(self, report: Report, fault: Exception) -> None:
+        from tapemagic.views.text import render
+
+        unseen = Unseen(f"tapemagic could not draw this report: {fault!r}", internal=True)
+        print(render(replace(report, unseen=(*report.unseen, unseen))))

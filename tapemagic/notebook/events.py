@@ -1,0 +1,123 @@
+"""Starts and stops checks as IPython starts and ends cells."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult, InteractiveShell
+
+from tapemagic.notebook.cell_check import CellCheck, raises_own_faults
+from tapemagic.notebook.header import Header, MagicToComment, read_header
+from tapemagic.notebook.options import Options
+from tapemagic.notebook.workspace import workspace_of
+from tapemagic.report import Report, Unseen
+
+if TYPE_CHECKING:
+    from tapemagic.session import Observer
+
+
+@dataclass
+class _RunningCell:
+    header: Header
+    check: CellCheck | None = None
+
+
+class CellEvents:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self._shell = shell
+        self._transformer = MagicToComment(shell)
+        self._running: list[_RunningCell] = []  # `%%capture` and `%run` start cells within a cell
+        self._every_cell: Options | None = None
+        self._observer: Observer | None = None
+        self._already_said: set[Unseen] = set()
+        self._detached = False
+
+    def attach(self) -> None:
+        self._shell.input_transformer_manager.line_transforms.insert(0, self._transformer)
+        self._shell.events.register("pre_run_cell", self._start_cell)
+        self._shell.events.register("post_run_cell", self._end_cell)
+
+    def detach(self) -> None:
+        """A check that is under way still runs to the end of its cell."""
+        self.stop_checking_every_cell()
+        self._shell.input_transformer_manager.line_transforms.remove(self._transformer)
+        self._shell.events.unregister("pre_run_cell", self._start_cell)
+        self._detached = True
+        self._leave_when_idle()
+
+    def check_every_cell(self, options: Options) -> None:
+        from tapemagic.session import Observer
+
+        self._every_cell = options
+        if self._observer is None:
+            self._observer = Observer()
+            self._observer.start()
+
+    def stop_checking_every_cell(self) -> None:
+        observer, self._observer, self._every_cell = self._observer, None, None
+        self._already_said.clear()
+        if observer is not None:
+            observer.stop()
+
+    def _start_cell(self, info: ExecutionInfo) -> None:
+        if info.store_history and info.cell_id:
+            workspace_of(self._shell).note_cell_id(info.cell_id)
+        cell = _RunningCell(read_header(info.raw_cell or ""))
+        outer = self._running[-1] if self._running else None
+        self._running.append(cell)
+        if outer and outer.check and outer.header.magics and outer.header.body == cell.header.body:
+            return  # the body of a stacked magic, and so checked already
+        in_history = bool(info.store_history) or outer is not None
+        live = "capture" not in cell.header.magics  # it would swallow the panel
+        try:
+            if options := cell.header.options():
+                cell.check = CellCheck(self._shell, options, in_history=in_history, live=live)
+            elif self._every_cell and outer is None:
+                cell.check = CellCheck(
+                    self._shell, self._every_cell, in_history=in_history, live=live, wanted=self._is_news
+                )
+        except Exception as fault:  # noqa: BLE001
+            print(f"tapemagic failed to start, so this cell runs unchecked: {fault!r}", file=sys.stderr)
+
+    def _end_cell(self, result: ExecutionResult | None) -> None:
+        is_blank = result and result.info and not (result.info.raw_cell or "").strip()
+        if is_blank or not self._running:
+            return  # IPython announces no start for a blank cell, and we missed that of `%load_ext`
+        check = self._running.pop().check
+        self._leave_when_idle()
+        if check is None:
+            return
+        failure: Exception | None = None
+        try:
+            failure = check.finish(_error_of(result))
+        except Exception as fault:  # noqa: BLE001
+            if raises_own_faults():
+                failure = fault
+            else:
+                print(f"tapemagic failed to report on this cell: {fault!r}", file=sys.stderr)
+        if failure is not None and result is not None:
+            # Raising in an event fails nothing, so do what IPython does for a cell that raised.
+            result.error_in_exec = failure
+            self._shell.last_execution_succeeded = False
+            self._shell.showtraceback((type(failure), failure, failure.__traceback__))
+
+    def _is_news(self, report: Report) -> bool:
+        """Whether a cell that asked for no check has anything to show. What holds for all is said once."""
+        news = [each for each in report.unseen if each.location or each not in self._already_said]
+        self._already_said.update(each for each in news if each.location is None)
+        return bool(report.gradient_calls or report.findings or news)
+
+    def _leave_when_idle(self) -> None:
+        if self._detached and not self._running:
+            self._shell.events.unregister("post_run_cell", self._end_cell)
+
+
+def _error_of(result: ExecutionResult | None) -> BaseException | None:
+    # ipykernel interrupts a cell with top-level `await` by cancelling it.
+    if result is None or isinstance(result.error_in_exec, asyncio.CancelledError):
+        return KeyboardInterrupt()
+    error: BaseException | None = result.error_before_exec
+    return result.error_in_exec if error is None else error
