@@ -88,7 +88,7 @@ class TapeMagics(Magics):
         filename = shell.compile.cache(python, shell.execution_count, raw_code=cell)
         module = shell.transform_ast(shell.compile.ast_parse(python, filename))
         last = module.body.pop() if module.body and isinstance(module.body[-1], ast.Expr) else None
-        exec(shell.compile(module, filename, "exec"), shell.user_global_ns, shell.user_ns)  # noqa: S102
+        exec(shell.compile(module, filename, "exec"), shell.user_global_ns, shell.user_ns)
         if last is None:
             return None
         expression = shell.compile(ast.Expression(last.value), filename, "eval")

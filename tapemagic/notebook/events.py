@@ -79,7 +79,7 @@ class CellEvents:
                 cell.check = CellCheck(
                     self._shell, self._every_cell, in_history=in_history, live=live, wanted=self._is_news
                 )
-        except Exception as fault:  # noqa: BLE001
+        except Exception as fault:
             print(f"tapemagic failed to start, so this cell runs unchecked: {fault!r}", file=sys.stderr)
 
     def _end_cell(self, result: ExecutionResult | None) -> None:
@@ -93,7 +93,7 @@ class CellEvents:
         failure: Exception | None = None
         try:
             failure = check.finish(_error_of(result))
-        except Exception as fault:  # noqa: BLE001
+        except Exception as fault:
             if raises_own_faults():
                 failure = fault
             else:
