@@ -12,6 +12,7 @@ from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tapemagic.report import FORMAT_VERSION, Report
+from tapemagic.views import page
 
 
 class _MismatchError(Exception):
@@ -23,6 +24,8 @@ def save(report: Report, path: str | os.PathLike[str]) -> None:
     suffix = file.suffix.lower()
     if suffix == ".json":
         content = json.dumps(report.to_dict(), allow_nan=False, indent=1) + "\n"
+    elif suffix in (".html", ".htm"):
+        content = page.render(report)
     else:
         raise ValueError(f"cannot save a report as {file.name!r}: the name must end in .json or .html")
     file.write_text(content, encoding="utf-8", errors="replace")

@@ -200,7 +200,9 @@ def rows(call: GradientCall) -> list[Row]:
         )
         for source in call.sources
     ]
-    others = [Row((*_facts(other, True), "not asked for", "–"), "unknown", None) for other in call.also_watched]
+    others = [
+        Row((*_facts(other, True), "not asked for", "–"), "unknown", None) for other in call.also_watched
+    ]
     return asked + others
 
 

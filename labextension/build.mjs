@@ -1,0 +1,34 @@
+// Bundles the panel into the Python package, and the extension for JupyterLab's builder.
+import { copyFile } from 'node:fs/promises';
+
+import { build } from 'esbuild';
+
+const BUILT = 'tapemagic/views/built';
+const shared = {
+  bundle: true,
+  format: 'esm',
+  target: 'es2022',
+  loader: { '.css': 'text', '.svg': 'text' },
+  logLevel: 'warning',
+};
+
+await build({
+  ...shared,
+  minify: true,
+  outdir: BUILT,
+  entryPoints: { panel: 'labextension/src/panel/mount.tsx', widget: 'labextension/src/widget.ts' },
+});
+await build({
+  ...shared,
+  minify: true,
+  outdir: BUILT,
+  format: 'iife',
+  entryPoints: ['labextension/src/page.ts'],
+});
+await copyFile('labextension/page.html', `${BUILT}/page.html`);
+await build({
+  ...shared,
+  outdir: 'labextension/lib',
+  packages: 'external',
+  entryPoints: ['labextension/src/lab/plugin.ts'],
+});

@@ -1,0 +1,154 @@
+/** What the panel shows, as tapemagic/views/content.py writes it. In texts, `backticks` mark code. */
+
+export type Severity = 'error' | 'warning' | 'note';
+export type Tone = 'error' | 'warning' | 'unknown' | 'running' | 'ok';
+export type Status = 'ok' | 'partial' | 'zero' | 'none' | 'non-finite' | 'unmeasured';
+export type Measure = number | 'nan' | 'inf' | null;
+
+export interface Verdict {
+  tone: Tone;
+  sign: string;
+  text: string;
+}
+
+/** A line of the notebook as it was when it ran. */
+export interface Line {
+  cellId: string | null;
+  cell: number | null;
+  number: number;
+  code: string;
+}
+
+export interface Excerpt {
+  place: string;
+  number: number;
+  code: [before: string, underlined: string, after: string];
+  label: string;
+  line: Line | null;
+}
+
+export interface Finding {
+  id: string;
+  cause: string;
+  severity: Severity;
+  sign: string;
+  message: string;
+  sources: string[];
+  circumstances: string[];
+  excerpt: Excerpt;
+  related: Excerpt[];
+  why: string;
+  fix: string;
+  chain: { label: string; norm: Measure }[];
+}
+
+export interface Gradient {
+  norm: Measure;
+  status: Status;
+  statusText: string;
+  history: Measure[];
+  node: string | null;
+}
+
+export interface Variable {
+  name: string;
+  cells: string[];
+  tone: Tone;
+  /** Null for a variable that was watched but not asked for. */
+  gradient: Gradient | null;
+}
+
+export type Source = Variable & { gradient: Gradient };
+
+export interface Badge {
+  severity: Severity;
+  text: string;
+}
+
+export interface FlowNode {
+  id: string;
+  kind: 'source' | 'statement' | 'layer' | 'target';
+  label: string;
+  caption: string;
+  details: string[];
+  live: boolean;
+  group: string[];
+  findings: string[];
+  badge: Badge | null;
+  line: Line | null;
+}
+
+export interface FlowEdge {
+  start: string;
+  end: string;
+  state: 'live' | 'cut' | 'dead';
+  norm: Measure;
+  finding: string | null;
+  badge: Badge | null;
+}
+
+export interface Call {
+  title: string;
+  target: string;
+  findings: string[];
+  unmeasured: string | null;
+  variables: Variable[];
+  steps: number[];
+  loss: Measure[];
+  nodes: FlowNode[];
+  edges: FlowEdge[];
+}
+
+export type Words = Record<
+  | 'why'
+  | 'fix'
+  | 'goTo'
+  | 'chain'
+  | 'call'
+  | 'flow'
+  | 'live'
+  | 'cut'
+  | 'dead'
+  | 'refold'
+  | 'unfold'
+  | 'layers'
+  | 'steps'
+  | 'sources'
+  | 'variables'
+  | 'filter'
+  | 'problemsOnly'
+  | 'sortByNorm'
+  | 'noMatch'
+  | 'shown'
+  | 'norms'
+  | 'normsHint'
+  | 'history'
+  | 'step'
+  | 'moreFindings'
+  | 'notes'
+  | 'noPlots'
+  | 'none'
+  | 'zero'
+  | 'nonFinite',
+  string
+>;
+
+export interface Content {
+  verdict: Verdict;
+  progress: string | null;
+  change: string | null;
+  running: boolean;
+  findings: Finding[];
+  calls: Call[];
+  unseen: { text: string; internal: boolean }[];
+  columns: string[];
+  words: Words;
+}
+
+export function isSource(variable: Variable): variable is Source {
+  return variable.gradient !== null;
+}
+
+export function fill(template: string, ...values: (string | number)[]): string {
+  return template.replace(/\{\}/g, () => String(values.shift()));
+}

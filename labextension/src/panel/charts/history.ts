@@ -1,0 +1,226 @@
+import type { Data, Layout } from 'plotly.js';
+
+import type { Call, Measure, Source } from '../../content';
+import { type Canvas, type Figure, plain } from '../plot';
+import type { Highlight } from '../selection';
+import { axis, decades, exponents, fitted, isPositive, logAxis, nameAxis, powerOfTen } from './axes';
+
+const MOST_LINES = 8;
+const COLOURS = ['#2f80ed', '#12a594', '#e08a00', '#a45ee5', '#e2599b', '#6a9f2f', '#b07d56', '#7d8794'];
+const DASHES = ['solid', 'dash', 'dot', 'dashdot'] as const;
+const [LOSS_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT, LEGEND_ROW] = [58, 165, 16, 19];
+
+interface Failure {
+  label: string;
+  symbol: string;
+  colour: string;
+  holds: (value: Measure) => boolean;
+}
+
+function failures({ words, palette }: Canvas): Failure[] {
+  return [
+    { label: words.none, symbol: 'x', colour: palette.error, holds: (value) => value === null },
+    { label: words.zero, symbol: 'circle-open', colour: palette.warning, holds: (value) => value === 0 },
+    {
+      label: words.nonFinite,
+      symbol: 'triangle-up',
+      colour: palette.error,
+      holds: (value) => typeof value === 'string',
+    },
+  ];
+}
+
+/** A log scale has no place for None, zero or NaN, so each gets a band of marks under the plot. */
+function failureBands(call: Call, sources: Source[], canvas: Canvas): { label: string; trace: Data }[] {
+  const measured = sources.filter(({ gradient }) => gradient.status !== 'unmeasured');
+  const occurring = failures(canvas).map((failure) => {
+    const namesAt = (index: number): string[] =>
+      measured
+        .filter(
+          ({ gradient }) => gradient.history[index] !== undefined && failure.holds(gradient.history[index]),
+        )
+        .map(({ name }) => name);
+    return {
+      ...failure,
+      hits: call.steps
+        .map((step, index) => ({ step, names: namesAt(index) }))
+        .filter(({ names }) => names.length),
+    };
+  });
+  return occurring
+    .filter(({ hits }) => hits.length)
+    .map(({ label, symbol, colour, hits }, band) => ({
+      label,
+      trace: {
+        type: 'scatter',
+        mode: 'markers',
+        yaxis: 'y3',
+        showlegend: false,
+        x: hits.map(({ step }) => step),
+        y: hits.map(() => band),
+        marker: { symbol, color: colour, size: 6 },
+        hovertext: hits.map(({ step, names }) =>
+          [
+            `${canvas.words.step} ${step}: ${label}`,
+            ...names.slice(0, 3).map(plain),
+            ...(names.length > 3 ? [`+${names.length - 3}`] : []),
+          ].join('<br>'),
+        ),
+        hoverinfo: 'text',
+        cliponaxis: false,
+      },
+    }));
+}
+
+function lines(call: Call, sources: Source[], lit: Highlight | null, { width }: Canvas): Data[] {
+  return sources.map(({ name, gradient }, index) => {
+    const y = gradient.history.map((norm) => (isPositive(norm) ? norm : null));
+    return {
+      type: 'scatter',
+      // A line alone would not show a value between two gaps.
+      mode: 'lines+markers',
+      marker: { size: y.map((_, step) => (y[step - 1] || y[step + 1] ? 0 : 5)), line: { width: 0 } },
+      name: fitted(name, Math.min(170, width / 2 - 50)),
+      x: call.steps,
+      y,
+      line: { color: COLOURS[index], dash: DASHES[index % DASHES.length], width: 1.6 },
+      opacity: !lit || lit.variables.has(name) ? 1 : 0.2,
+      customdata: y.map(() => name),
+      hovertext: plain(name),
+      hoverinfo: 'x+y+text',
+    };
+  });
+}
+
+function heatMap(call: Call, sources: Source[], range: [number, number], colourBar: object): Data {
+  const ticks = exponents(range, 6);
+  return {
+    type: 'heatmap',
+    x: call.steps,
+    z: sources.map(({ gradient }) =>
+      gradient.history.map((norm) => (isPositive(norm) ? Math.log10(norm) : null)),
+    ),
+    zmin: range[0],
+    zmax: range[1],
+    colorscale: 'Viridis',
+    colorbar: {
+      ...colourBar,
+      thickness: 8,
+      xpad: 4,
+      ypad: 0,
+      outlinewidth: 0,
+      tickvals: ticks,
+      ticktext: ticks.map(powerOfTen),
+    },
+    customdata: sources.map(({ name }) => call.steps.map(() => name)),
+    text: sources.map(({ name, gradient }) =>
+      gradient.history.map((norm) => `${plain(name)}: ${norm ?? ''}`),
+    ),
+    hoverinfo: 'x+text',
+    hoverongaps: false,
+  } as unknown as Data;
+}
+
+/** The target's value above the norms: lines for a few sources, a heat map for many. */
+export function historyFigure(call: Call, sources: Source[], lit: Highlight | null, canvas: Canvas): Figure {
+  const { palette, width, words } = canvas;
+  const range = decades(sources.flatMap(({ gradient }) => gradient.history));
+  const bands = failureBands(call, sources, canvas);
+  const anyNorm = sources.some(({ gradient }) => gradient.history.some(isPositive));
+  const few = sources.length <= MOST_LINES || !anyNorm;
+  const loss = call.loss.map((value) => (typeof value === 'number' ? value : null));
+  const hasLoss = loss.some((value) => value !== null);
+
+  const bandsTop = bands.length * BAND_HEIGHT;
+  const normsTop = bandsTop + (anyNorm ? NORMS_HEIGHT + 6 : 1);
+  const inner = Math.max(20, normsTop + (hasLoss ? LOSS_HEIGHT + 14 : 0));
+  const normsDomain: [number, number] = [(bandsTop + (anyNorm ? 6 : 0)) / inner, normsTop / inner];
+  const names = nameAxis(
+    sources.map(({ name }) => name),
+    palette,
+    width * 0.8,
+    NORMS_HEIGHT / 13,
+  );
+  const left = Math.max(few ? 44 : names.margin, bands.length ? 68 : 0);
+  const legendRows = few && anyNorm ? Math.ceil(sources.length / Math.max(2, Math.floor(width / 220))) : 0;
+  const top = hasLoss ? 16 : 4;
+  const bottom = 40 + legendRows * LEGEND_ROW;
+
+  const colourBar = { y: normsDomain[0], yanchor: 'bottom', len: normsDomain[1] - normsDomain[0], x: 1 };
+  const norms = !anyNorm
+    ? []
+    : few
+      ? lines(call, sources, lit, canvas)
+      : [heatMap(call, sources, range, colourBar)];
+  const lossLine: Data = {
+    type: 'scatter',
+    mode: 'lines',
+    yaxis: 'y2',
+    showlegend: false,
+    x: call.steps,
+    y: loss,
+    line: { color: palette.text, width: 1.4 },
+    hovertext: plain(call.target),
+    hoverinfo: 'x+y+text',
+  };
+  const [first = 1, last = 2] = [call.steps[0], call.steps.at(-1)];
+  const layout: Partial<Layout> = {
+    margin: { l: left, r: few ? 12 : 54, t: top, b: bottom },
+    showlegend: legendRows > 0,
+    legend: {
+      orientation: 'h',
+      xref: 'container',
+      x: 0,
+      y: -38 / inner,
+      yanchor: 'top',
+      itemclick: false,
+      itemdoubleclick: false,
+    } as Layout['legend'],
+    xaxis: {
+      ...axis(palette),
+      anchor: 'free',
+      position: 0,
+      showgrid: false,
+      showline: true,
+      range: few ? [first, last] : [first - 0.5, last + 0.5],
+      dtick: last - first < 6 ? 1 : undefined,
+      title: { text: words.step, standoff: 4, font: { size: 11 } },
+    },
+    yaxis: { ...(few ? logAxis(palette, range, 6) : names.axis), domain: normsDomain, visible: anyNorm },
+    yaxis2: {
+      ...axis(palette),
+      domain: [hasLoss ? 1 - LOSS_HEIGHT / inner : 0.99, 1],
+      nticks: 3,
+      tickformat: '.3~g',
+      visible: hasLoss,
+    },
+    yaxis3: {
+      ...axis(palette),
+      domain: [0, bandsTop / inner || 0.01],
+      range: [-0.5, bands.length - 0.5],
+      tickvals: [...bands.keys()],
+      ticktext: bands.map(({ label }) => `${label} `),
+      showgrid: false,
+      visible: bands.length > 0,
+    },
+    annotations: hasLoss
+      ? [
+          {
+            text: fitted(call.target, width - left),
+            x: 0,
+            y: 1,
+            xref: 'paper',
+            yref: 'paper',
+            xanchor: 'left',
+            yanchor: 'bottom',
+            showarrow: false,
+            font: { color: palette.text },
+          },
+        ]
+      : [],
+  };
+  return {
+    data: [...norms, lossLine, ...bands.map(({ trace }) => trace)],
+    layout: { ...layout, width, height: top + inner + bottom },
+  };
+}

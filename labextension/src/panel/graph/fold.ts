@@ -1,0 +1,188 @@
+/** Folds a large flow into a few boxes, and keeps the neighbourhood of each finding open. */
+import type { Call, FlowNode } from '../../content';
+import { neighbours } from '../selection';
+
+/** A node, or a fold of them, which opens into its `parts`. */
+export interface Unit {
+  id: string;
+  kind: 'node' | 'group' | 'stretch' | 'sources';
+  members: [FlowNode, ...FlowNode[]];
+  parts: Unit[];
+  /** A group's. */
+  name?: string;
+}
+
+const MOST_PARTS = 5;
+const MOST_OPEN_NEIGHBOURS = 3;
+
+function single(node: FlowNode): Unit {
+  return { id: node.id, kind: 'node', members: [node], parts: [] };
+}
+
+function fold(kind: Unit['kind'], parts: Unit[], name?: string): Unit {
+  const [only] = parts;
+  if (only && parts.length === 1) {
+    return only;
+  }
+  const members = parts.flatMap((part) => part.members) as Unit['members'];
+  return { id: `${kind}:${members[0].id}:${members.length}`, kind, members, parts, name };
+}
+
+export function isLive(unit: Unit): boolean {
+  return unit.members.some(({ live }) => live);
+}
+
+export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Item[][] {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key) ?? [];
+    group.push(item);
+    groups.set(key, group);
+  }
+  return [...groups.values()];
+}
+
+export class Folding {
+  private readonly inputs: Map<string, string[]>;
+  private readonly outputs: Map<string, string[]>;
+  private readonly pinned: Set<string>;
+  private readonly outermost: Unit[];
+
+  constructor(private readonly call: Call) {
+    this.inputs = neighbours(call.edges, 'backward');
+    this.outputs = neighbours(call.edges, 'forward');
+    this.pinned = this.findPinned();
+    const steps = this.forwardOrder().filter(({ kind }) => kind !== 'source');
+    this.outermost = this.foldStretches(this.foldGroups(steps, 0));
+  }
+
+  /** The folds to open, largest first, to show about `budget` steps. */
+  openings(budget: number): Set<string> {
+    const opened = new Set<string>();
+    for (;;) {
+      const shown = this.steps(opened);
+      const [next] = shown
+        .filter(({ parts }) => parts.length > 0 && shown.length + parts.length - 1 <= budget)
+        .sort((a, b) => b.members.length - a.members.length);
+      if (!next) {
+        return opened;
+      }
+      opened.add(next.id);
+    }
+  }
+
+  /** What is in view. More than `loneSources` sources that feed the same boxes share one. */
+  units(opened: Set<string>, loneSources: number): Unit[] {
+    const steps = this.steps(opened);
+    const owners = new Map(steps.flatMap((unit) => unit.members.map(({ id }) => [id, unit.id] as const)));
+    const alike = groupBy(
+      this.call.nodes.filter(({ kind }) => kind === 'source'),
+      ({ id, live, findings }) => {
+        const fed = new Set(this.outputs.get(id)?.map((output) => owners.get(output)));
+        return JSON.stringify([[...fed].sort(), live, findings]);
+      },
+    );
+    const sources = alike.flatMap((nodes) => {
+      const together = fold('sources', nodes.map(single));
+      return nodes.length > loneSources && !opened.has(together.id) ? [together] : nodes.map(single);
+    });
+    return [...sources, ...steps];
+  }
+
+  private steps(opened: Set<string>, units = this.outermost): Unit[] {
+    return units.flatMap((unit) => (opened.has(unit.id) ? this.steps(opened, unit.parts) : [unit]));
+  }
+
+  private findPinned(): Set<string> {
+    const { nodes, edges } = this.call;
+    const sources = new Set(nodes.filter(({ kind }) => kind === 'source').map(({ id }) => id));
+    const near = (ids: string[] = []): string[] =>
+      ids.filter((id) => !sources.has(id)).slice(0, MOST_OPEN_NEIGHBOURS);
+    const guilty = nodes.filter(({ id, badge }) => badge && badge.severity !== 'note' && !sources.has(id));
+    const cuts = edges.filter(({ state, badge }) => state === 'cut' && badge?.severity !== 'note');
+    return new Set([
+      ...nodes.filter(({ kind }) => kind === 'target').map(({ id }) => id),
+      ...guilty.flatMap(({ id }) => [id, ...near(this.inputs.get(id)), ...near(this.outputs.get(id))]),
+      // One finding can cut every variable of a model off from its layer.
+      ...groupBy(cuts, ({ finding }) => finding ?? '').flatMap((same) =>
+        same.slice(0, MOST_OPEN_NEIGHBOURS).flatMap(({ start, end }) => [start, end]),
+      ),
+    ]);
+  }
+
+  /** Depth first from the target, which keeps each branch together and tolerates cycles. */
+  private forwardOrder(): FlowNode[] {
+    const nodes = new Map(this.call.nodes.map((node) => [node.id, node]));
+    const targets = this.call.nodes.filter(({ kind }) => kind === 'target');
+    const stack = [...this.call.nodes, ...targets].map((node) => ({ node, entered: false }));
+    const seen = new Set<FlowNode>();
+    const order: FlowNode[] = [];
+    for (let top = stack.pop(); top; top = stack.pop()) {
+      if (top.entered) {
+        order.push(top.node);
+      } else if (!seen.has(top.node)) {
+        seen.add(top.node);
+        const inputs = (this.inputs.get(top.node.id) ?? []).flatMap((id) => nodes.get(id) ?? []);
+        stack.push({ node: top.node, entered: true }, ...inputs.map((node) => ({ node, entered: false })));
+      }
+    }
+    return order;
+  }
+
+  private foldGroups(nodes: FlowNode[], depth: number): Unit[] {
+    const position = new Map(nodes.map((node, index) => [node, index]));
+    const units = groupBy(nodes, ({ id, group }) =>
+      depth < group.length ? `in ${group[depth]}` : `node ${id}`,
+    ).flatMap((members) => {
+      if (members.length === 1) {
+        return members.map(single);
+      }
+      const parts = this.foldGroups(members, depth + 1);
+      const staysOpen = members.some(({ id, live }) => this.pinned.has(id) || live !== members[0]?.live);
+      return staysOpen ? parts : [fold('group', this.divide(parts), members[0]?.group[depth])];
+    });
+    const rank = ({ members }: Unit): number => position.get(members[0]) ?? 0;
+    return units.sort((a, b) => rank(a) - rank(b));
+  }
+
+  private foldStretches(units: Unit[]): Unit[] {
+    const kindOf = (unit: Unit): string => (this.pinned.has(unit.id) ? unit.id : String(isLive(unit)));
+    const runs: Unit[][] = [];
+    for (const unit of units) {
+      const run = runs.at(-1);
+      if (run?.[0] && kindOf(run[0]) === kindOf(unit)) {
+        run.push(unit);
+      } else {
+        runs.push([unit]);
+      }
+    }
+    return runs.map((run) => fold('stretch', this.divide(run)));
+  }
+
+  /** A few stretches of about equal length, parted where the flow is narrowest: between residual blocks. */
+  private divide(run: Unit[]): Unit[] {
+    if (run.length <= MOST_PARTS + 2) {
+      return run;
+    }
+    const position = new Map(
+      run.flatMap((unit, index) => unit.members.map(({ id }) => [id, index] as const)),
+    );
+    const furthest = run.map(({ members }) =>
+      Math.max(...members.flatMap(({ id }) => this.outputs.get(id) ?? []).map((id) => position.get(id) ?? 0)),
+    );
+    const breadth = (border: number): number =>
+      furthest.filter((end, index) => index < border && end >= border).length;
+    const count = Math.min(MOST_PARTS - 1, Math.ceil(run.length / 4));
+    const length = run.length / count;
+    const borders = Array.from({ length: count - 1 }, (_, index) => {
+      const even = (index + 1) * length;
+      const cost = (border: number): number => breadth(border) + Math.abs(border - even) / length;
+      const candidates = [...run.keys()].filter((border) => Math.abs(border - even) < length / 2);
+      return candidates.reduce((best, border) => (cost(border) < cost(best) ? border : best));
+    });
+    return [0, ...borders].map((start, index) =>
+      fold('stretch', this.divide(run.slice(start, borders[index]))),
+    );
+  }
+}

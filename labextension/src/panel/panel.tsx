@@ -1,0 +1,134 @@
+import type { JSX } from 'preact';
+import { useMemo, useRef, useState } from 'preact/hooks';
+
+import type { Content } from '../content';
+import { Prose } from '../prose';
+import { Findings } from './findings';
+import { Graph } from './graph/graph';
+import type { Plotly } from './plot';
+import { highlight, type Selection } from './selection';
+import { cssVariables, useSurroundings } from './theme';
+import { Variables } from './variables';
+
+const NARROW = 520;
+
+function worstCall({ calls, findings }: Content): number {
+  const worst = findings.find(({ severity }) => severity !== 'note');
+  return Math.max(
+    0,
+    calls.findIndex((call) => worst && call.findings.includes(worst.id)),
+  );
+}
+
+function Headline({ content }: { content: Content }): JSX.Element {
+  const { verdict, change, progress, running } = content;
+  return (
+    <header class={`tm-verdict tm-${verdict.tone}${running ? ' tm-live' : ''}`}>
+      <span class="tm-sign" aria-hidden="true">
+        {verdict.sign}
+      </span>
+      <div>
+        <strong role="status">
+          <Prose text={verdict.text} />
+        </strong>
+        {progress && (
+          <div class="tm-progress">
+            <Prose text={progress} />
+          </div>
+        )}
+      </div>
+      {change && <span class="tm-change">{change}</span>}
+    </header>
+  );
+}
+
+export function Panel({ content, plotly }: { content: Content; plotly: Promise<Plotly> }): JSX.Element {
+  const { calls, findings, words } = content;
+  const root = useRef<HTMLDivElement>(null);
+  const { width, palette } = useSurroundings(root);
+  const [chosenCall, chooseCall] = useState<number | null>(null);
+  const [selection, setSelection] = useState<Selection | null>(null);
+
+  const callIndex = chosenCall ?? worstCall(content);
+  const call = calls[callIndex];
+  const lit = useMemo(
+    () => (call ? highlight(call, findings, selection) : null),
+    [call, findings, selection],
+  );
+  const canvas = useMemo(() => ({ plotly, palette, words, width }), [plotly, palette, words, width]);
+  const narrow = width < NARROW;
+
+  const select = (next: Selection | null): void => {
+    setSelection(next?.kind === selection?.kind && next?.id === selection?.id ? null : next);
+    if (next?.kind === 'finding' && !call?.findings.includes(next.id)) {
+      const owner = calls.findIndex((other) => other.findings.includes(next.id));
+      chooseCall(owner < 0 ? callIndex : owner);
+    }
+  };
+  const onKeyDown = (event: KeyboardEvent): void => {
+    if (event.key === 'Escape' && selection) {
+      setSelection(null);
+    }
+    // To the notebook around the panel, plain keys are commands such as "delete the cell".
+    const runsCell = event.shiftKey && event.key === 'Enter';
+    if (!(event.ctrlKey || event.metaKey || event.altKey || runsCell)) {
+      event.stopPropagation();
+    }
+  };
+
+  return (
+    <div
+      ref={root}
+      class={`tm-panel${narrow ? ' tm-narrow' : ''}`}
+      style={cssVariables(palette)}
+      onKeyDown={onKeyDown}
+    >
+      <Headline content={content} />
+      <Findings findings={findings} canvas={canvas} selection={selection} select={select} />
+      {content.unseen.map(({ text, internal }) => (
+        <p class={`tm-unseen ${internal ? 'tm-warning' : 'tm-unknown'}`}>
+          <Prose text={text} />
+        </p>
+      ))}
+      {calls.length > 1 && (
+        <label class="tm-calls">
+          {words.call}
+          <select
+            value={callIndex}
+            onChange={({ currentTarget }) => {
+              chooseCall(currentTarget.selectedIndex);
+              setSelection(null);
+            }}
+          >
+            {calls.map(({ title }, index) => (
+              <option value={index}>{title}</option>
+            ))}
+          </select>
+        </label>
+      )}
+      {call && width > 0 && (
+        <div key={callIndex}>
+          {call.unmeasured && (
+            <p class="tm-unseen tm-unknown">
+              <Prose text={call.unmeasured} />
+            </p>
+          )}
+          {call.nodes.length > 0 && (
+            <Graph
+              call={call}
+              findings={findings}
+              canvas={canvas}
+              downward={narrow}
+              lit={lit}
+              selection={selection}
+              select={select}
+            />
+          )}
+          {call.variables.length > 0 && (
+            <Variables call={call} columns={content.columns} canvas={canvas} lit={lit} select={select} />
+          )}
+        </div>
+      )}
+    </div>
+  );
+}

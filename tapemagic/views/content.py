@@ -1,0 +1,186 @@
+"""All that the interactive panel shows, as JSON. Its types are in labextension/src/content.ts."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from tapemagic.report import Finding, FlowEdge, FlowNode, GradientCall, Location, Measure, Report
+from tapemagic.views import wording
+
+Json = dict[str, Any]
+
+# `{}` is filled in by the panel.
+_WORDS = {
+    "why": "why",
+    "fix": "fix",
+    "goTo": "Go to this line",
+    "chain": "Gradient norm along the chain, in forward order",
+    "call": "Gradient call",
+    "flow": "Gradient flow",
+    "live": "carries gradient (wider is larger)",
+    "cut": "cut",
+    "dead": "no gradient",
+    "refold": "Fold again",
+    "unfold": "Click to unfold",
+    "layers": "{} layers",
+    "steps": "{} steps",
+    "sources": "{} sources",
+    "variables": "Variables",
+    "filter": "Filter by name",
+    "problemsOnly": "Problems only",
+    "sortByNorm": "Sort by norm",
+    "noMatch": "No variable matches.",
+    "shown": "{} of {}",
+    "norms": "Gradient norms",
+    "normsHint": "L2 at the last step, log scale",
+    "history": "Norms over steps",
+    "step": "step",
+    "moreFindings": "Show {} more findings",
+    "notes": "{} notes",
+    "noPlots": "The plots could not be drawn: {}",
+    "none": wording.STATUS_WORDS["none"],
+    "zero": wording.STATUS_WORDS["zero"],
+    "nonFinite": wording.STATUS_WORDS["non-finite"],
+}
+
+
+def build(report: Report, change: str | None = None) -> Json:
+    findings = {finding.id: finding for finding in report.findings}
+    return {
+        "verdict": verdict(report),
+        "progress": wording.progress(report),
+        "change": change,
+        "running": report.outcome == "running",
+        "findings": [_finding(finding) for finding in report.findings],
+        "calls": [_call(call, findings) for call in report.gradient_calls],
+        "unseen": [{"text": wording.unseen_text(gap), "internal": gap.internal} for gap in report.unseen],
+        "columns": wording.COLUMNS,
+        "words": _WORDS,
+    }
+
+
+def verdict(report: Report) -> Json:
+    found = wording.verdict(report)
+    return {"tone": found.tone, "sign": wording.SIGNS[found.tone], "text": found.text}
+
+
+def line(location: Location) -> Json | None:
+    """What finds a line of the notebook again. None for a line in a file or with no text."""
+    if location.file is not None or not location.code:
+        return None
+    return {"cellId": location.cell_id, "cell": location.cell, "number": location.line, "code": location.code}
+
+
+def _excerpt(location: Location, place: str, label: str) -> Json:
+    return {
+        "place": place,
+        "number": location.line,
+        "code": wording.underlined(location),
+        "label": label,
+        "line": line(location),
+    }
+
+
+def _finding(finding: Finding) -> Json:
+    return {
+        "id": finding.id,
+        "cause": finding.cause,
+        "severity": finding.severity,
+        "sign": wording.SIGNS[finding.severity],
+        "message": finding.message,
+        "sources": finding.sources,
+        "circumstances": wording.circumstances(finding),
+        "excerpt": _excerpt(finding.location, wording.finding_place(finding), finding.label),
+        "related": [_excerpt(r.location, wording.place(r.location), r.label) for r in finding.related],
+        "why": finding.why,
+        "fix": finding.fix,
+        "chain": [{"label": point.label, "norm": _rounded(point.norm)} for point in finding.chain],
+    }
+
+
+def _call(call: GradientCall, findings: Mapping[str, Finding]) -> Json:
+    problems = sum(findings[name].severity != "note" for name in call.findings if name in findings)
+    tally = f": {wording.count(problems, 'problem')}" if problems else ""
+    return {
+        "title": wording.call_title(call).replace("`", "") + tally,
+        "target": call.target,
+        "findings": call.findings,
+        "unmeasured": call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}",
+        "variables": [_variable(row) for row in wording.rows(call)],
+        "steps": call.history_steps,
+        "loss": [_rounded(value) for value in call.loss_history],
+        "nodes": [_node(node, findings) for node in call.nodes],
+        "edges": [_edge(edge, findings) for edge in call.edges],
+    }
+
+
+def _variable(row: wording.Row) -> Json:
+    source = row.source
+    variable: Json = {"name": row.cells[0], "cells": row.cells, "tone": row.tone, "gradient": None}
+    if source:
+        variable["gradient"] = {
+            "norm": _rounded(source.norm),
+            "status": source.last_status,
+            "statusText": wording.STATUS_WORDS[source.last_status],
+            "history": [_rounded(value) for value in source.history],
+            "node": source.node,
+        }
+    return variable
+
+
+def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
+    own = [finding for name, finding in findings.items() if name in node.findings]
+    location = node.location
+    caption = [
+        f"line {location.line}"
+        if location and node.kind != "source" and (own or node.kind != "layer")
+        else "",
+        f"×{node.runs:,}" if node.runs > 1 else "",
+    ]
+    norm = "not measured" if node.norm is None else wording.measure(node.norm)
+    details = [
+        "/".join(node.group),
+        wording.place(location, brief=True) if location else "",
+        f"`{location.code}`" if location and location.code not in ("", node.label) else "",
+        f"shape {wording.shape(node.shape)}, {node.dtype}" if node.dtype else "",
+        f"gradient norm {norm}" if node.live else "no gradient gets here",
+        *(f"{finding.cause}: {finding.label}" for finding in own),
+    ]
+    return {
+        "id": node.id,
+        "kind": node.kind,
+        "label": node.label,
+        "caption": " · ".join(filter(None, caption)),
+        "details": list(filter(None, details)),
+        "live": node.live,
+        "group": node.group,
+        "findings": node.findings,
+        "badge": _badge(own[0]) if own else None,
+        "line": line(location) if location else None,
+    }
+
+
+def _edge(edge: FlowEdge, findings: Mapping[str, Finding]) -> Json:
+    finding = findings.get(edge.finding or "")
+    return {
+        "start": edge.start,
+        "end": edge.end,
+        "state": edge.state,
+        "norm": _rounded(edge.norm),
+        "finding": edge.finding,
+        "badge": _badge(finding) if finding else None,
+    }
+
+
+def _badge(finding: Finding) -> Json:
+    return {"severity": finding.severity, "text": f"{wording.SIGNS[finding.severity]} {finding.cause}"}
+
+
+def _rounded(value: Measure) -> Measure:
+    """Four digits are more than a plot shows, and make a long history a third of the size."""
+    if value is None or isinstance(value, str):
+        return value
+    rounded = float(f"{value:.4g}")
+    return rounded if math.isfinite(rounded) else "nan" if math.isnan(rounded) else "inf"

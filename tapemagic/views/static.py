@@ -1,0 +1,146 @@
+"""The report as HTML with no script, for saved, untrusted and exported notebooks.
+
+An untrusted notebook keeps only inline styles, `<details>` and data-URI images. Text inherits its
+colour and backgrounds are translucent, so that it reads on a light and on a dark page.
+"""
+
+from __future__ import annotations
+
+import base64
+from html import escape
+
+from tapemagic.report import Finding, GradientCall, Location, Report
+from tapemagic.views import path_image, wording
+
+_MAX_ROWS = 30
+_MAX_CALLS = 12
+_OPEN_ROWS = 12
+_RGB = {"error": "224,68,62", "warning": "196,124,0", "ok": "18,150,138"}
+_GREY = "128,135,146"
+_MONO = "font-family:Menlo,Consolas,monospace;font-size:12px"
+_FAINT = f"background-color:rgba({_GREY},0.13)"
+
+
+def render(report: Report, change: str | None = None) -> str:
+    verdict = wording.verdict(report)
+    asides = "".join(f"<div>{_prose(text)}</div>" for text in (change, wording.progress(report)) if text)
+    further_calls = len(report.gradient_calls) - _MAX_CALLS
+    parts = [
+        f'<div style="{_bar(verdict.tone)};background-color:rgba({_rgb(verdict.tone)},0.12)">'
+        f"<b>{_signed(verdict.tone, '')}{_prose(verdict.text)}</b>{asides}</div>",
+        *(_finding(finding, report) for finding in wording.problems(report)),
+        *(_note(finding) for finding in report.findings if finding.severity == "note"),
+        *(
+            f'<div style="{_bar("unknown")}">{_prose(wording.unseen_text(gap))}</div>'
+            for gap in report.unseen
+        ),
+        *map(_variables, report.gradient_calls[:_MAX_CALLS]),
+        f"<div>… and {wording.count(further_calls, 'more gradient call')}</div>" if further_calls > 0 else "",
+    ]
+    # The last two classes keep MathJax away from dollar signs in the user's code.
+    return (
+        '<div class="tapemagic-static tex2jax_ignore mathjax_ignore" '
+        f'style="font-size:13px;line-height:1.5;text-align:left">{"".join(parts)}</div>'
+    )
+
+
+def _finding(finding: Finding, report: Report) -> str:
+    return (
+        f'<div style="{_bar(finding.severity)}">'
+        '<div style="display:inline-block;vertical-align:top;width:100%;max-width:560px;margin-right:16px">'
+        f"<div><b>{_heading(finding)}</b></div>{_explanation(finding)}</div>{_image(finding, report)}</div>"
+    )
+
+
+def _note(finding: Finding) -> str:
+    return (
+        f'<details style="{_bar("note")}"><summary>{_heading(finding)}</summary>'
+        f"{_explanation(finding)}</details>"
+    )
+
+
+def _heading(finding: Finding) -> str:
+    return f"{_signed(finding.severity, f'{finding.severity}[{finding.cause}]')} {_prose(finding.message)}"
+
+
+def _explanation(finding: Finding) -> str:
+    circumstances = "".join(f" · {escape(fact)}" for fact in wording.circumstances(finding))
+    # The JupyterLab extension makes links of the `tapemagic-place` elements, in the findings' order.
+    lines = [
+        f'<span class="tapemagic-place">{escape(wording.finding_place(finding))}</span>{circumstances}',
+        _excerpt(finding.location, finding.severity) + _prose(finding.label),
+        *(
+            f"{escape(wording.place(other.location))}: {_prose(other.label)}{_excerpt(other.location, 'note')}"
+            for other in finding.related
+        ),
+        f"<b>why:</b> {_prose(finding.why)}",
+        f"<b>fix:</b> {_prose(finding.fix)}",
+    ]
+    return "".join(f'<div style="margin-top:4px">{line}</div>' for line in lines)
+
+
+def _excerpt(location: Location, severity: str) -> str:
+    if not location.code:
+        return ""
+    before, marked, after = map(escape, wording.underlined(location))
+    return (
+        f'<div style="{_MONO};{_FAINT};padding:5px 8px;white-space:pre-wrap">{location.line} │ {before}'
+        f'<b style="border-bottom:2px solid rgb({_rgb(severity)})">{marked}</b>{after}</div>'
+    )
+
+
+def _image(finding: Finding, report: Report) -> str:
+    picture = path_image.draw(finding, report.gradient_calls)
+    if picture is None:
+        return ""
+    encoded = base64.b64encode(picture.encode(errors="replace")).decode()
+    return (
+        f'<img alt="The path from a source to the target, cut at {escape(wording.place(finding.location))}" '
+        f'style="vertical-align:top;margin-top:6px" src="data:image/svg+xml;base64,{encoded}">'
+    )
+
+
+def _variables(call: GradientCall) -> str:
+    rows, rest = wording.capped_rows(call, _MAX_ROWS)
+    cell = "text-align:left;white-space:nowrap;padding:2px 8px"
+    head = "".join(f'<th style="{cell}">{column}</th>' for column in wording.COLUMNS)
+    status = wording.COLUMNS.index("status")
+    body = "".join(
+        "<tr>"
+        + "".join(
+            f'<td style="{cell}{f";color:rgb({_rgb(row.tone)})" if index == status else ""}">{escape(text)}</td>'
+            for index, text in enumerate(row.cells)
+        )
+        + "</tr>"
+        for row in rows
+    )
+    table = f'<table style="margin:4px 0"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    reason = call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}"
+    return (
+        f'<details style="margin-top:8px"{" open" if len(rows) <= _OPEN_ROWS or reason else ""}>'
+        f"<summary>{_prose(wording.call_title(call))}: {wording.count(len(call.sources), 'source')}</summary>"
+        f'<div style="overflow:auto">{table if rows else ""}</div>'
+        f"{''.join(f'<div>{_prose(text)}</div>' for text in (rest, reason) if text)}</details>"
+    )
+
+
+def _prose(text: str) -> str:
+    pieces = escape(text).split("`")
+    return "".join(
+        f'<span style="{_MONO};{_FAINT};padding:1px 3px;white-space:pre-wrap">{piece}</span>'
+        if i % 2
+        else piece
+        for i, piece in enumerate(pieces)
+    )
+
+
+def _signed(tone: str, text: str) -> str:
+    return f'<span style="color:rgb({_rgb(tone)})">{wording.SIGNS[tone]} {escape(text)}</span>'
+
+
+def _bar(tone: str) -> str:
+    return f"border-left:4px solid rgb({_rgb(tone)});padding:6px 10px;margin-bottom:8px"
+
+
+def _rgb(tone: str) -> str:
+    return _RGB.get(tone, _GREY)
