@@ -57,9 +57,17 @@ def load(path: str | os.PathLike[str]) -> Report:
             if key not in data:
                 raise _MismatchError(f"report.{key} is missing")
         report: Report = _restore(Report, data, "report")
+        _check_edges(report)
     except _MismatchError as error:
         raise ValueError(f"{file} is damaged: {error}") from None
     return report
+
+
+def _check_edges(report: Report) -> None:
+    for call in report.gradient_calls:
+        ends = {end for edge in call.edges for end in (edge.start, edge.end)}
+        if loose := ends - {node.id for node in call.nodes}:
+            raise _MismatchError(f"the flow has an edge for which there is no node {min(loose)!r}")
 
 
 def _restore(kind: Any, value: Any, where: str) -> Any:

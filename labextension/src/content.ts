@@ -44,6 +44,7 @@ export interface Finding {
 
 export interface Gradient {
   norm: Measure;
+  normText: string;
   status: Status;
   statusText: string;
   history: Measure[];

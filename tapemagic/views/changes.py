@@ -48,8 +48,8 @@ def describe(before: Baseline, report: Report) -> str | None:
     left = len(before.problems) - len(mended)
     noun = "cut" if before.only_cuts and after.only_cuts else "problem"
     if mended:
-        text = f"{wording.count(len(mended), noun)} mended, {left or 'none'} left"
-        return f"{text}, {len(new)} new" if new else text
+        rest = ", ".join(f"{number} {word}" for number, word in ((left, "left"), (len(new), "new")) if number)
+        return f"{wording.count(len(mended), noun)} mended, {rest or 'none left'}"
     if new:
         return wording.count(len(new), f"new {noun}") + (f", {left} left" if left else "")
     return f"No change: {wording.count(left, noun)} left"

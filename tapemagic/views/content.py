@@ -122,6 +122,7 @@ def _variable(row: wording.Row) -> Json:
     if source:
         variable["gradient"] = {
             "norm": _rounded(source.norm),
+            "normText": wording.norm_text(source),
             "status": source.last_status,
             "statusText": wording.STATUS_WORDS[source.last_status],
             "history": [_rounded(value) for value in source.history],

@@ -18,6 +18,7 @@ _OPEN_ROWS = 12
 _RGB = {"error": "224,68,62", "warning": "196,124,0", "ok": "18,150,138"}
 _GREY = "128,135,146"
 _MONO = "font-family:Menlo,Consolas,monospace;font-size:12px"
+_CELL = "text-align:left;white-space:nowrap;padding:2px 8px"
 _FAINT = f"background-color:rgba({_GREY},0.13)"
 
 
@@ -70,7 +71,8 @@ def _explanation(finding: Finding) -> str:
         f'<span class="tapemagic-place">{escape(wording.finding_place(finding))}</span>{circumstances}',
         _excerpt(finding.location, finding.severity) + _prose(finding.label),
         *(
-            f"{escape(wording.place(other.location))}: {_prose(other.label)}{_excerpt(other.location, 'note')}"
+            f"{escape(wording.place(other.location))}: {_prose(other.label)}"
+            + _excerpt(other.location, "note")
             for other in finding.related
         ),
         f"<b>why:</b> {_prose(finding.why)}",
@@ -102,18 +104,8 @@ def _image(finding: Finding, report: Report) -> str:
 
 def _variables(call: GradientCall) -> str:
     rows, rest = wording.capped_rows(call, _MAX_ROWS)
-    cell = "text-align:left;white-space:nowrap;padding:2px 8px"
-    head = "".join(f'<th style="{cell}">{column}</th>' for column in wording.COLUMNS)
-    status = wording.COLUMNS.index("status")
-    body = "".join(
-        "<tr>"
-        + "".join(
-            f'<td style="{cell}{f";color:rgb({_rgb(row.tone)})" if index == status else ""}">{escape(text)}</td>'
-            for index, text in enumerate(row.cells)
-        )
-        + "</tr>"
-        for row in rows
-    )
+    head = "".join(f'<th style="{_CELL}">{column}</th>' for column in wording.COLUMNS)
+    body = "".join(map(_row, rows))
     table = f'<table style="margin:4px 0"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
     reason = call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}"
     return (
@@ -122,6 +114,12 @@ def _variables(call: GradientCall) -> str:
         f'<div style="overflow:auto">{table if rows else ""}</div>'
         f"{''.join(f'<div>{_prose(text)}</div>' for text in (rest, reason) if text)}</details>"
     )
+
+
+def _row(row: wording.Row) -> str:
+    name, status, *facts = map(escape, row.cells)
+    cells = (name, f'<span style="color:rgb({_rgb(row.tone)})">{status}</span>', *facts)
+    return "<tr>" + "".join(f'<td style="{_CELL}">{cell}</td>' for cell in cells) + "</tr>"
 
 
 def _prose(text: str) -> str:

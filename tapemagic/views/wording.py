@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
@@ -10,7 +11,7 @@ from tapemagic.report import Finding, GradientCall, Location, Measure, Report, S
 
 Tone = Literal["error", "warning", "unknown", "running", "ok"]
 
-SIGNS: dict[str, str] = {"error": "✕", "warning": "!", "note": "i", "unknown": "?", "running": "…", "ok": "✓"}
+SIGNS: dict[str, str] = {"error": "✕", "warning": "!", "note": "◇", "unknown": "?", "running": "…", "ok": "✓"}
 STATUS_WORDS: dict[Status, str] = {
     "ok": "✓ ok",
     "partial": "◐ partial",
@@ -19,7 +20,7 @@ STATUS_WORDS: dict[Status, str] = {
     "non-finite": "▲ NaN/Inf",
     "unmeasured": "? unmeasured",
 }
-COLUMNS = ("variable", "shape", "dtype", "watched", "reaches target", "status", "norm")
+COLUMNS = ("variable", "status", "norm", "shape", "dtype", "watched", "reaches target")
 
 _STATUS_TONES: dict[Status, Tone] = {
     "ok": "ok",
@@ -68,14 +69,16 @@ def verdict(report: Report) -> Verdict:
         errors = sum(finding.severity == "error" for finding in found)
         tally = [count(n, noun) for n, noun in ((errors, "error"), (len(found) - errors, "warning")) if n]
         so_far = " so far" if report.outcome == "running" else ""
-        symptom = _symptom(report) or found[0].message
+        symptom = (
+            _symptom(report, {name for finding in found for name in finding.sources}) or found[0].message
+        )
         return Verdict("error" if errors else "warning", f"{' and '.join(tally)}{so_far}: {symptom}{gaps}")
     if report.outcome == "running":
         return Verdict("running", f"Running: no problems so far{gaps}")
     if not report.gradient_calls:
         return Verdict("unknown", _why_nothing_was_checked(report))
-    if symptom := _symptom(report):
-        return Verdict("unknown", f"No errors or warnings, but {symptom}{gaps}")
+    if excused := _symptom(report):
+        return Verdict("unknown", f"No errors or warnings, but {excused}{gaps}")
     sources = [source for call in report.gradient_calls for source in call.sources]
     if unmeasured := sum(source.status == "unmeasured" for source in sources):
         return Verdict("unknown", f"No cuts found, but {count(unmeasured, 'gradient')} went unmeasured{gaps}")
@@ -100,9 +103,10 @@ def _why_nothing_was_checked(report: Report) -> str:
     return "Nothing to check: the code stopped before it took a gradient"
 
 
-def _symptom(report: Report) -> str | None:
+def _symptom(report: Report, among: Container[str] | None = None) -> str | None:
     sources = [source for call in report.gradient_calls for source in call.sources]
     total = len({source.name for source in sources})
+    sources = [source for source in sources if among is None or source.name in among]
     for status, symptom in _SYMPTOMS.items():
         names = list({source.name: None for source in sources if source.status == status})
         if len(names) == 1:
@@ -194,14 +198,15 @@ def norm_text(source: Source) -> str:
 def rows(call: GradientCall) -> list[Row]:
     asked = [
         Row(
-            (*_facts(source, source.watched), STATUS_WORDS[source.status], norm_text(source)),
+            (source.name, STATUS_WORDS[source.status], norm_text(source), *_facts(source, source.watched)),
             _STATUS_TONES[source.status],
             source,
         )
         for source in call.sources
     ]
     others = [
-        Row((*_facts(other, True), "not asked for", "–"), "unknown", None) for other in call.also_watched
+        Row((other.name, "not asked for", "–", *_facts(other, True)), "unknown", None)
+        for other in call.also_watched
     ]
     return asked + others
 
@@ -221,4 +226,4 @@ def capped_rows(call: GradientCall, limit: int) -> tuple[list[Row], str | None]:
 
 def _facts(variable: Source | Watched, watched: bool) -> tuple[str, ...]:
     answers = ("yes" if fact else "no" for fact in (watched, variable.reaches_target))
-    return variable.name, shape(variable.shape), variable.dtype, *answers
+    return shape(variable.shape), variable.dtype, *answers

@@ -19,6 +19,8 @@ export interface Canvas {
 export interface Figure {
   data: Data[];
   layout: Partial<Layout> & { width: number; height: number };
+  /** Set as HTML, which wraps where plotly's own legend would squeeze the plot. */
+  legend?: { name: string; border: string }[];
 }
 
 /** Plotly reads its labels as a kind of HTML. */
@@ -98,6 +100,16 @@ export function Plot({ name, figure, canvas, still = false, onPick }: Props): JS
     <div class="tm-plot" data-plot={name}>
       {failure && <p class="tm-aside">{fill(words.noPlots, failure)}</p>}
       <div ref={host} style={{ width: `${width}px`, height: `${height}px` }} />
+      {figure.legend && (
+        <div class="tm-series" style={{ width: `${width}px` }}>
+          {figure.legend.map(({ name, border }) => (
+            <span>
+              <i style={{ borderTop: border }} />
+              {name}
+            </span>
+          ))}
+        </div>
+      )}
     </div>
   );
 }

@@ -34,6 +34,7 @@ export function powerOfTen(exponent: number): string {
 export function axis(palette: Palette): Partial<LayoutAxis> {
   return {
     fixedrange: true,
+    ticks: '',
     zeroline: false,
     gridcolor: palette.rule,
     linecolor: palette.rule,
@@ -70,7 +71,7 @@ export function nameAxis(
   const stride = Math.ceil(names.length / mostTicks);
   const labelled = [...names.entries()].filter(([row]) => row % stride === 0);
   return {
-    margin: room + 10,
+    margin: room + 12,
     axis: {
       ...axis(palette),
       showgrid: false,

@@ -7,8 +7,12 @@ import { axis, decades, exponents, fitted, isPositive, logAxis, nameAxis, powerO
 
 const MOST_LINES = 8;
 const COLOURS = ['#2f80ed', '#12a594', '#e08a00', '#a45ee5', '#e2599b', '#6a9f2f', '#b07d56', '#7d8794'];
-const DASHES = ['solid', 'dash', 'dot', 'dashdot'] as const;
-const [LOSS_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT, LEGEND_ROW] = [58, 165, 16, 19];
+const DASHES = [
+  { plotly: 'solid', css: 'solid' },
+  { plotly: 'dash', css: 'dashed' },
+  { plotly: 'dot', css: 'dotted' },
+] as const;
+const [LOSS_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT] = [58, 165, 16];
 
 interface Failure {
   label: string;
@@ -55,7 +59,7 @@ function failureBands(call: Call, sources: Source[], canvas: Canvas): { label: s
         type: 'scatter',
         mode: 'markers',
         yaxis: 'y3',
-        showlegend: false,
+
         x: hits.map(({ step }) => step),
         y: hits.map(() => band),
         marker: { symbol, color: colour, size: 6 },
@@ -72,7 +76,7 @@ function failureBands(call: Call, sources: Source[], canvas: Canvas): { label: s
     }));
 }
 
-function lines(call: Call, sources: Source[], lit: Highlight | null, { width }: Canvas): Data[] {
+function lines(call: Call, sources: Source[], lit: Highlight | null): Data[] {
   return sources.map(({ name, gradient }, index) => {
     const y = gradient.history.map((norm) => (isPositive(norm) ? norm : null));
     return {
@@ -80,10 +84,10 @@ function lines(call: Call, sources: Source[], lit: Highlight | null, { width }: 
       // A line alone would not show a value between two gaps.
       mode: 'lines+markers',
       marker: { size: y.map((_, step) => (y[step - 1] || y[step + 1] ? 0 : 5)), line: { width: 0 } },
-      name: fitted(name, Math.min(170, width / 2 - 50)),
+
       x: call.steps,
       y,
-      line: { color: COLOURS[index], dash: DASHES[index % DASHES.length], width: 1.6 },
+      line: { color: COLOURS[index], dash: DASHES[index % DASHES.length]?.plotly, width: 1.6 },
       opacity: !lit || lit.variables.has(name) ? 1 : 0.2,
       customdata: y.map(() => name),
       hovertext: plain(name),
@@ -121,6 +125,32 @@ function heatMap(call: Call, sources: Source[], range: [number, number], colourB
   } as unknown as Data;
 }
 
+/** Fills the heat map's holes, and says on hover what is there instead of a norm. */
+function gaps(call: Call, sources: Source[], canvas: Canvas): Data {
+  const kinds = failures(canvas);
+  const labelOf = ({ gradient }: Source, norm: Measure): string | undefined =>
+    gradient.status === 'unmeasured' ? undefined : kinds.find(({ holds }) => holds(norm))?.label;
+  return {
+    type: 'heatmap',
+    x: call.steps,
+    z: sources.map((source) =>
+      source.gradient.history.map((norm) => (labelOf(source, norm) ? Number(norm !== 0) : null)),
+    ),
+    zmin: 0,
+    zmax: 1,
+    colorscale: [
+      [0, canvas.palette.warningFill],
+      [1, canvas.palette.errorFill],
+    ],
+    showscale: false,
+    text: sources.map((source) =>
+      source.gradient.history.map((norm) => `${plain(source.name)}: ${labelOf(source, norm) ?? ''}`),
+    ),
+    hoverinfo: 'x+text',
+    hoverongaps: false,
+  } as unknown as Data;
+}
+
 /** The target's value above the norms: lines for a few sources, a heat map for many. */
 export function historyFigure(call: Call, sources: Source[], lit: Highlight | null, canvas: Canvas): Figure {
   const { palette, width, words } = canvas;
@@ -142,21 +172,20 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
     NORMS_HEIGHT / 13,
   );
   const left = Math.max(few ? 44 : names.margin, bands.length ? 68 : 0);
-  const legendRows = few && anyNorm ? Math.ceil(sources.length / Math.max(2, Math.floor(width / 220))) : 0;
   const top = hasLoss ? 16 : 4;
-  const bottom = 40 + legendRows * LEGEND_ROW;
+  const bottom = 36;
 
   const colourBar = { y: normsDomain[0], yanchor: 'bottom', len: normsDomain[1] - normsDomain[0], x: 1 };
   const norms = !anyNorm
     ? []
     : few
-      ? lines(call, sources, lit, canvas)
-      : [heatMap(call, sources, range, colourBar)];
+      ? lines(call, sources, lit)
+      : [heatMap(call, sources, range, colourBar), gaps(call, sources, canvas)];
   const lossLine: Data = {
     type: 'scatter',
     mode: 'lines',
     yaxis: 'y2',
-    showlegend: false,
+
     x: call.steps,
     y: loss,
     line: { color: palette.text, width: 1.4 },
@@ -166,16 +195,6 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
   const [first = 1, last = 2] = [call.steps[0], call.steps.at(-1)];
   const layout: Partial<Layout> = {
     margin: { l: left, r: few ? 12 : 54, t: top, b: bottom },
-    showlegend: legendRows > 0,
-    legend: {
-      orientation: 'h',
-      xref: 'container',
-      x: 0,
-      y: -38 / inner,
-      yanchor: 'top',
-      itemclick: false,
-      itemdoubleclick: false,
-    } as Layout['legend'],
     xaxis: {
       ...axis(palette),
       anchor: 'free',
@@ -222,5 +241,12 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
   return {
     data: [...norms, lossLine, ...bands.map(({ trace }) => trace)],
     layout: { ...layout, width, height: top + inner + bottom },
+    legend:
+      few && anyNorm
+        ? sources.map(({ name }, index) => ({
+            name,
+            border: `2px ${DASHES[index % DASHES.length]?.css ?? ''} ${COLOURS[index] ?? ''}`,
+          }))
+        : undefined,
   };
 }

@@ -58,8 +58,7 @@ function rows(sources: Source[], lit: Highlight | null, { palette, width }: Canv
     x: norms.map((norm) => norm ?? 10 ** range[0]),
     y,
     text: sources.map(
-      ({ gradient, cells }) =>
-        ` ${plain(isPositive(gradient.norm) ? (cells.at(-1) ?? '') : gradient.statusText)}`,
+      ({ gradient }) => ` ${plain(isPositive(gradient.norm) ? gradient.normText : gradient.statusText)}`,
     ),
     textposition: 'middle right',
     textfont: { color: sources.map((source, row) => (norms[row] ? palette.muted : colour(source, palette))) },

@@ -10,7 +10,7 @@ import { groupBy } from './fold';
 import { FONTS, LINE_HEIGHT, type Placed, type PlacedBox } from './layout';
 
 const DIMMED = 0.25;
-const ARROW = 7;
+const ARROW = 6;
 
 /** Points to be drawn in one style. Plotly is slow with many traces, so equal styles share one. */
 interface Stroke {
@@ -30,15 +30,6 @@ function colours(look: Box['look'], palette: Palette): { line: string; fill: str
 
 function between(a: Point, b: Point, share: number): Point {
   return { x: a.x + (b.x - a.x) * share, y: a.y + (b.y - a.y) * share };
-}
-
-/** Chaikin's corner cutting, which unlike a spline never swings out into a box. */
-function smooth(points: Point[], rounds = 3): Point[] {
-  const cut = points.flatMap((point, index) => {
-    const [before, after] = [points[index - 1], points[index + 1]];
-    return before && after ? [between(point, before, 0.25), between(point, after, 0.25)] : [point];
-  });
-  return rounds > 1 ? smooth(cut, rounds - 1) : cut;
 }
 
 function arrowhead(points: Point[], size: number): { shaft: Point[]; head: Point[] } {
@@ -90,11 +81,14 @@ function linkStrokes({ links, boxes }: Placed, lit: Highlight | null, palette: P
       !lit || edges.some(({ start, end }) => lit.nodes.has(start) && lit.nodes.has(end)) ? 1 : DIMMED;
     const color = colours(look, palette).line;
     const width = look === 'live' ? widthOf(norm) : look === 'dead' || look === 'note' ? 1.3 : 2;
-    const style = { opacity, line: { color, width, dash: look === 'live' ? 'solid' : '4px,3px' } };
+    const style = {
+      opacity,
+      line: { color, width, simplify: false, dash: look === 'live' ? 'solid' : '4px,3px' },
+    };
     if (badges.has(to)) {
-      return [{ points: smooth(points), style }];
+      return [{ points, style }];
     }
-    const { shaft, head } = arrowhead(smooth(points), ARROW + width / 2);
+    const { shaft, head } = arrowhead(points, ARROW + width / 2);
     return [
       { points: shaft, style },
       { points: head, style: { opacity, fill: 'toself', fillcolor: color, line: { width: 0 } } },

@@ -2,6 +2,7 @@ import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel, type Po
 
 import { MONO, SANS } from '../theme';
 import type { Box, Diagram, Link, TextLine } from './diagram';
+import { route } from './route';
 
 export const LINE_HEIGHT = 14;
 export const FONTS: Record<TextLine['role'], { family: string; size: number; weight: number }> = {
@@ -31,11 +32,12 @@ function textWidth({ text, role }: TextLine): number {
   return ruler.measureText(text).width;
 }
 
-export function place({ boxes, links }: Diagram, downward: boolean): Placed {
+function placeAligned({ boxes, links }: Diagram, downward: boolean, align: GraphLabel['align']): Placed {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({
     rankdir: downward ? 'TB' : 'LR',
-    ranksep: downward ? 22 : 26,
+    align,
+    ranksep: downward ? 26 : 30,
     nodesep: downward ? 10 : 14,
     edgesep: 10,
     marginx: 8,
@@ -52,13 +54,30 @@ export function place({ boxes, links }: Diagram, downward: boolean): Placed {
   }
   layout(graph);
   const { width = 0, height = 0 } = graph.graph();
+  const placed = (id: string): Point & { width: number; height: number } => {
+    const { x = 0, y = 0, width, height } = graph.node(id);
+    return { x, y, width, height };
+  };
+  const all = boxes.map((box) => ({ ...box, ...placed(box.id) }));
   return {
     width,
     height,
-    boxes: boxes.map((box) => {
-      const { x = 0, y = 0, width, height } = graph.node(box.id);
-      return { ...box, x, y, width, height };
+    boxes: all,
+    links: links.map((link) => {
+      const via = graph.edge(link.from, link.to).points?.slice(1, -1) ?? [];
+      return { ...link, points: route(placed(link.from), placed(link.to), via, all, downward) };
     }),
-    links: links.map((link) => ({ ...link, points: graph.edge(link.from, link.to).points ?? [] })),
   };
+}
+
+/** Centred boxes look best, but where every layer has a source beside it they drift into a staircase. */
+export function place(diagram: Diagram, downward: boolean): Placed {
+  const breadth = ({ width, height }: Placed): number => (downward ? width : height);
+  const centred = placeAligned(diagram, downward, undefined);
+  if (breadth(centred) <= (downward ? 290 : 150)) {
+    return centred;
+  }
+  return (['UL', 'UR'] as const)
+    .map((align) => placeAligned(diagram, downward, align))
+    .reduce((best, next) => (breadth(next) < breadth(best) ? next : best), centred);
 }

@@ -1,0 +1,45 @@
+"""Reads a drawn panel, inline, in the sidebar or on a saved page."""
+
+from itertools import combinations
+
+from playwright.sync_api import expect
+
+_LABELS = """plot => [...plot.querySelectorAll('svg text')].filter(text => text.textContent.trim()).map(text => {
+    const { left, right, top, bottom } = text.getBoundingClientRect();
+    return { text: text.textContent, left, right, top, bottom };
+})"""
+_LEADING = 3  # px; the boxes of two lines of text touch before their letters do
+
+
+def plot(within, name):
+    return within.locator(f'[data-plot="{name}"]')
+
+
+def box(within, label):
+    return within.locator(".tm-graph").get_by_role("button", name=label).first
+
+
+def names_in_table(within):
+    return within.locator(".tm-table tbody th")
+
+
+def wait_until_drawn(within):
+    """Until each plot shows something, and the flow shows each of its boxes."""
+    expect(within.locator(".tm-plot").first).to_be_attached()
+    for each in within.locator(".tm-plot").all():
+        expect(each.locator("svg text").first).to_be_attached()
+    within.page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done, 200)))")
+
+
+def overlapping_labels(within):
+    return [
+        (one["text"], other["text"])
+        for each in within.locator(".tm-plot").all()
+        for one, other in combinations(each.evaluate(_LABELS), 2)
+        if min(one["right"], other["right"]) - max(one["left"], other["left"]) > 1
+        and min(one["bottom"], other["bottom"]) - max(one["top"], other["top"]) > _LEADING
+    ]
+
+
+def spills_sideways(within):
+    return within.locator(".tm-panel").evaluate("panel => panel.scrollWidth > panel.clientWidth + 1")

@@ -1,0 +1,208 @@
+"""The panel's own behaviour, on the page that `report.save` writes: no kernel and no extension."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from tapemagic.report import Report
+from tests.browser.drawn import (
+    box,
+    names_in_table,
+    overlapping_labels,
+    plot,
+    spills_sideways,
+    wait_until_drawn,
+)
+from tests.views import reports
+
+
+@pytest.fixture
+def show(page, tmp_path):
+    trouble = []
+    page.on("pageerror", lambda error: trouble.append(str(error)))
+    page.on("request", lambda request: request.url.startswith("http") and trouble.append(request.url))
+
+    def show(report, width=1100):
+        report.save(tmp_path / "report.html")
+        page.set_viewport_size({"width": width, "height": 1000})
+        page.goto((tmp_path / "report.html").as_uri())
+        wait_until_drawn(page.locator("#report"))
+        return page.locator("#report")
+
+    yield show
+    assert trouble == []
+
+
+def lit_boxes(panel):
+    return [
+        label.split(";")[0]
+        for label in panel.locator('.tm-box[data-lit="true"]').evaluate_all(
+            "boxes => boxes.map(box => box.ariaLabel)"
+        )
+    ]
+
+
+def test_the_flow_runs_from_the_sources_through_the_cut_to_the_target(show):
+    panel = show(reports.cut())
+    order = [
+        re.compile("^w;"),
+        "new = tanh",
+        "history[t].assign",
+        re.compile("^✕ state-write"),
+        re.compile("^loss;"),
+    ]
+    lefts = [box(panel, label).bounding_box()["x"] for label in order]
+    assert lefts == sorted(set(lefts))
+    assert [box(panel, label).get_attribute("data-look") for label in order] == [
+        "dead",
+        "dead",
+        "error",
+        "error",
+        "live",
+    ]
+    expect(plot(panel, "flow")).to_contain_text("line 14 · ×6")
+    box(panel, order[-1]).hover()
+    expect(panel.get_by_role("tooltip")).to_contain_text(
+        "loss = mean(history) + bshape (), float32gradient norm 1"
+    )
+
+
+def test_a_selection_lights_its_paths_and_its_rows(show):
+    panel = show(reports.cut())
+    lit_rows = panel.locator(".tm-lit th")
+    names_in_table(panel).nth(1).click()
+    expect(lit_rows).to_have_text(["b"])
+    assert lit_boxes(panel) == ["b", "loss"]
+
+    panel.locator(".tm-code").click()
+    expect(lit_rows).to_have_text(["w"])
+    assert lit_boxes(panel) == ["w", "new = tanh(w)", "history[t].assign(new)", "loss", "✕ state-write"]
+
+    box(panel, re.compile("^loss;")).click()
+    expect(lit_rows).to_have_text(["w", "b"])
+
+
+def test_filter_sort_and_problems_only(show):
+    panel = show(reports.odd_norms())
+    panel.get_by_role("button", name="Sort by norm").click()
+    expect(names_in_table(panel)).to_have_text(
+        ["blown", "large", "halved", "small", "flat", "absent", "hidden"]
+    )
+    panel.get_by_role("button", name="Problems only").click()
+    expect(names_in_table(panel)).to_have_text(["blown", "halved", "flat", "absent"])
+    panel.get_by_label("Filter by name").fill("LA")
+    expect(names_in_table(panel)).to_have_text(["flat"])
+    expect(plot(panel, "norms").locator(".ytick")).to_have_text(["flat"])
+
+
+def test_the_call_with_a_problem_comes_first_and_others_can_be_chosen(show):
+    broken = reports.cut()
+    panel = show(
+        replace(broken, gradient_calls=(reports.call(reports.source("critic")), *broken.gradient_calls))
+    )
+    expect(names_in_table(panel)).to_have_text(["w", "b", "scale"])
+    panel.get_by_label("Gradient call").select_option(index=0)
+    expect(names_in_table(panel)).to_have_text(["critic"])
+    panel.locator(".tm-code").click()
+    expect(names_in_table(panel)).to_have_text(["w", "b", "scale"])
+
+
+def test_none_zero_and_nan_do_not_vanish_from_the_plots(show):
+    panel = show(reports.odd_norms())
+    for word in ("✕ None", "○ zero", "▲ NaN/Inf"):
+        expect(plot(panel, "norms")).to_contain_text(word)
+        expect(plot(panel, "history")).to_contain_text(word)
+    expect(plot(panel, "norms")).to_contain_text("? unmeasured")
+    expect(plot(panel, "norms").locator(".bars .point")).to_have_count(7)
+
+
+def test_chains_notes_and_gaps(show):
+    panel = show(reports.odd_norms())
+    expect(plot(panel, "chain").locator(".point")).to_have_count(12)
+    for text in ("inferred from the code", "fault inside tapemagic", "draws seeded random numbers"):
+        expect(panel.get_by_text(text).first).to_be_visible()
+    note = panel.locator("details.tm-finding")
+    expect(note.locator(".tm-code")).to_be_hidden()
+    note.locator("summary").click()
+    expect(note.locator(".tm-code")).to_be_visible()
+
+
+def test_history_is_a_heat_map_for_many_variables_and_lines_for_few(show):
+    panel = show(reports.deep())
+    expect(plot(panel, "history").locator(".hm image").first).to_be_attached()
+    panel.get_by_label("Filter by name").fill("block19")
+    expect(plot(panel, "history").locator(".hm")).to_have_count(0)
+    expect(panel.locator(".tm-series span")).to_have_count(6)
+
+
+def test_a_larger_gradient_has_a_wider_edge(show):
+    whole = reports.deep(layers=6, cut_at=-1, steps=1).gradient_calls[0]
+    edges = tuple(replace(edge, norm=1e-9 if "kernel" in edge.start else 1.0) for edge in whole.edges)
+    panel = show(Report((replace(whole, edges=edges, findings=()),)))
+    widths = (
+        plot(panel, "flow")
+        .locator(".js-plotly-plot")
+        .evaluate(
+            "plot => plot.data.filter(trace => trace.line?.dash === 'solid').map(trace => trace.line.width)"
+        )
+    )
+    assert max(widths) >= 3 * min(widths)
+
+
+@pytest.mark.parametrize("width", [332, 1100])
+def test_a_deep_model_is_folded_around_its_cut_and_unfolds(show, width):
+    panel = show(reports.deep(), width)
+    boxes = panel.locator(".tm-box")
+    folded = boxes.count()
+    assert folded <= 16
+    for layer in ("block11_dense3", "block11_dense4", "block11_dense5"):
+        expect(box(panel, re.compile(f"^{layer};.*net"))).to_have_attribute("data-kind", "node")
+    assert not spills_sideways(panel)
+
+    for _ in range(3):
+        assert overlapping_labels(panel) == []
+        before = boxes.count()
+        panel.locator('.tm-box[data-kind="stretch"]').first.click()
+        expect(boxes).not_to_have_count(before)
+        wait_until_drawn(panel)
+    expect(box(panel, re.compile("^block0_dense0; net"))).to_have_attribute("data-kind", "node")
+    panel.get_by_role("button", name="Fold again").click()
+    expect(boxes).to_have_count(folded)
+
+
+def test_it_follows_the_width_and_the_colour_scheme(show, page):
+    panel = show(reports.cut())
+    page.set_viewport_size({"width": 340, "height": 1000})
+    expect(panel.locator(".tm-narrow")).to_be_visible()
+    wait_until_drawn(panel)
+    assert (
+        box(panel, re.compile("^w;")).bounding_box()["y"]
+        < box(panel, re.compile("^loss;")).bounding_box()["y"]
+    )
+    assert not spills_sideways(panel)
+    page.emulate_media(color_scheme="dark")
+    expect(panel.locator(".tm-panel")).to_have_css("color-scheme", "dark")
+
+
+def test_the_keyboard_reaches_the_graph_and_the_table(show, page):
+    panel = show(reports.cut())
+    for key in ("Tab", "Tab", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(panel.locator(".tm-lit th")).to_have_text(["b"])
+    page.keyboard.press("Escape")
+    expect(panel.locator(".tm-lit")).to_have_count(0)
+    for key in ("Tab", "Tab", "Tab", "Tab", "End", "Space"):
+        page.keyboard.press(key)
+    expect(panel.locator(".tm-lit th")).to_have_text(["scale"])
+
+
+def test_hostile_names_stay_text_on_the_page(show, page):
+    panel = show(reports.hostile())
+    expect(names_in_table(panel).first).to_have_text(reports.HOSTILE)
+    expect(plot(panel, "flow")).to_contain_text("</script><img")
+    plot(panel, "chain").locator(".point").first.hover(force=True)
+    expect(plot(panel, "chain").locator(".hovertext")).to_contain_text(reports.HOSTILE)
+    assert panel.locator("img, script").count() == 0
+    assert page.evaluate("window.pwned") is None

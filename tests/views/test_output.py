@@ -1,0 +1,93 @@
+"""What a real kernel sends for a cell's output."""
+
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from tapemagic.views.bundle import SUMMARY_MIME, WIDGET_MIME
+
+SET_UP = """
+from dataclasses import replace
+from IPython.display import clear_output
+from tapemagic.views.output import CellOutput, close_all
+from tests.views import reports
+running = replace(reports.healthy(), outcome="running")
+"""
+
+
+@pytest.fixture(scope="module")
+def client(request):
+    manager, client = start_new_kernel(cwd=str(request.config.rootpath))
+    yield client
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def run(client):
+    def run(code, attended=True):
+        messages = []
+        reply = client.execute_interactive(
+            code, allow_stdin=attended, output_hook=messages.append, timeout=120
+        )
+        assert reply["content"]["status"] == "ok", reply["content"]
+        return messages
+
+    run(SET_UP + "close_all()")
+    return run
+
+
+def of(messages, kind):
+    return [message["content"] for message in messages if message["msg_type"] == kind]
+
+
+@pytest.mark.parametrize(
+    ("mode", "attended", "mimes"),
+    [
+        ("panel", True, {"text/plain", "text/html", SUMMARY_MIME, WIDGET_MIME}),
+        ("panel", False, {"text/plain", "text/html", SUMMARY_MIME}),
+        ("static", True, {"text/plain", "text/html", SUMMARY_MIME}),
+        ("text", True, {"text/plain"}),
+    ],
+)
+def test_the_forms_of_each_mode(run, mode, attended, mimes):
+    messages = run(f"CellOutput({mode!r}, None).finish(reports.cut())", attended)
+    (shown,) = of(messages, "display_data")
+    assert set(shown["data"]) == mimes
+    assert bool(of(messages, "comm_open")) == (WIDGET_MIME in mimes)
+
+
+def test_a_rerun_closes_the_old_panel_and_sends_no_library(run):
+    first = run("CellOutput('panel', 'a').finish(reports.cut())")
+    again = run("CellOutput('panel', 'a').finish(reports.healthy())")
+    assert any(message["buffers"] for message in first)
+    assert not any(message["buffers"] for message in again)
+    assert len(of(again, "comm_open")) == len(of(again, "comm_close")) > 0
+    assert "1 cut mended, none left" in of(again, "display_data")[0]["data"]["text/html"]
+
+
+def test_a_live_panel_ends_in_the_same_output(run):
+    messages = run(
+        "o = CellOutput('panel', 'a'); o.update(running); o.update(running); o.finish(reports.cut())"
+    )
+    (shown,), (updated,) = of(messages, "display_data"), of(messages, "update_display_data")
+    assert shown["transient"] == updated["transient"]
+    assert shown["data"][WIDGET_MIME] == updated["data"][WIDGET_MIME]
+    assert "error[state-write]" in updated["data"]["text/plain"]
+
+
+def test_the_report_outlives_clear_output(run):
+    messages = run("o = CellOutput('panel', 'a'); o.update(running); clear_output(); o.finish(reports.cut())")
+    assert "error[state-write]" in of(messages, "display_data")[-1]["data"]["text/plain"]
+
+
+def test_old_panels_turn_static(run):
+    messages = run("for _ in range(41): CellOutput('panel', None).finish(reports.cut())")
+    (updated,) = of(messages, "update_display_data")
+    assert updated["transient"] == of(messages, "display_data")[0]["transient"]
+    assert set(updated["data"]) == {"text/plain", "text/html", SUMMARY_MIME}
+
+
+def test_close_all_leaves_no_widget(run):
+    opened = of(run("CellOutput('panel', 'a').finish(reports.cut())"), "comm_open")
+    closed = of(run("close_all()"), "comm_close")
+    assert {comm["comm_id"] for comm in opened} == {comm["comm_id"] for comm in closed} != set()
