@@ -1,9 +1,10 @@
 // Bundles the panel into the Python package, and the extension for JupyterLab's builder.
-import { copyFile } from 'node:fs/promises';
+import { copyFile, readFile, writeFile } from 'node:fs/promises';
 
 import { build } from 'esbuild';
 
 const BUILT = 'tapemagic/views/built';
+const BUNDLED = ['@dagrejs/dagre', '@dagrejs/graphlib', 'preact'];
 const shared = {
   bundle: true,
   format: 'esm',
@@ -32,3 +33,8 @@ await build({
   packages: 'external',
   entryPoints: ['labextension/src/lab/plugin.ts'],
 });
+
+const notices = await Promise.all(
+  BUNDLED.map(async (name) => `${name}\n\n${await readFile(`node_modules/${name}/LICENSE`, 'utf8')}`),
+);
+await writeFile(`${BUILT}/third-party-licenses.txt`, notices.join('\n\n'));

@@ -10,10 +10,7 @@ from tests.browser.lab import Lab, launch_chromium, serve
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        chromium = launch_chromium(playwright)
-        if not chromium:
-            give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-            give_up("no Chromium: put `chromium` on PATH, or run `uv run playwright install chromium`")
+        chromium = launch_chromium(playwright, pytest.fail if os.environ.get("CI") else pytest.skip)
         yield chromium
         chromium.close()
 

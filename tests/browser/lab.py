@@ -34,11 +34,13 @@ SERVER_OPTIONS = [
 expect.set_options(timeout=30_000)
 
 
-def launch_chromium(playwright, *arguments):
-    """The Chromium on PATH, else Playwright's own. None when there is neither."""
+def launch_chromium(playwright, give_up):
+    """The Chromium on PATH, else Playwright's own. With neither, `give_up` is called with advice."""
     names = ("chromium", "chromium-browser", "google-chrome", playwright.chromium.executable_path)
     path = next(filter(None, map(shutil.which, names)), None)
-    return path and playwright.chromium.launch(executable_path=path, args=list(arguments))
+    if path is None:
+        give_up("no Chromium: put `chromium` on PATH, or run `uv run playwright install chromium`")
+    return playwright.chromium.launch(executable_path=path)
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,6 @@ class Lab:
         self.server = server
         self.errors = []
         self.sidebar = page.locator("#tapemagic-inspector")
-        self.notebook = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden)")
         page.set_default_timeout(PATIENCE)
         page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
         page.on("dialog", lambda dialog: dialog.accept())
@@ -147,6 +148,10 @@ class Lab:
         self.page.wait_for_function(
             "jupyterapp.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
         )
+
+    @property
+    def notebook(self):
+        return self.page.locator("id=" + self.on_notebook("return panel.id"))
 
     def cell(self, index):
         return self.notebook.locator(f'.jp-Cell[data-windowed-list-index="{index}"]')

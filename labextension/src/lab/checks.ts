@@ -45,18 +45,10 @@ export class NotebookChecks {
 
   /** The check that the sidebar shows: of the cell last selected or run, else the notebook's first. */
   get current(): Check | null {
-    const rerunning =
-      this.selected &&
-      isCode(this.selected) &&
-      this.selected.outputs.length === 0 &&
-      this.selected.executionCount === null;
-    const chosen = this.checks.find(({ cell }) => cell === this.selected);
-    return (
-      chosen ??
-      (rerunning && this.panel.sessionContext.session?.kernel?.status === 'busy'
-        ? null
-        : (this.checks[0] ?? null))
-    );
+    const { selected, checks } = this;
+    // While a cell runs again it has no report, and another cell's would mislead.
+    const awaited = selected && !selected.isDisposed && isCode(selected) && selected.executionCount === null;
+    return checks.find(({ cell }) => cell === selected) ?? (awaited ? null : (checks[0] ?? null));
   }
 
   async reveal(model: ICellModel): Promise<Cell | undefined> {

@@ -1,0 +1,32 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import programs
+from tests.browser.drawn import overlapping_labels, plot, spills_sideways, wait_until_drawn
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [(programs.RESNET, "layers"), (programs.TRANSFORMER, "✕ no-gradient-op"), (programs.LONG_RNN, "×500")],
+    ids=["resnet50", "transformer", "long-rnn"],
+)
+def test_the_panel_stays_legible(lab, cells, expected):
+    lab.create(programs.LOAD, *cells)
+    lab.show_sidebar()
+    lab.run(0, 1, 2)
+    for view in (lab.cell(2), lab.sidebar):
+        expect(plot(view, "flow")).to_contain_text(expected)
+        wait_until_drawn(view)
+        boxes, folds = (
+            view.locator(".tm-box"),
+            view.locator('.tm-box:is([data-kind="stretch"], [data-kind="group"])'),
+        )
+        assert boxes.count() <= 24
+        assert overlapping_labels(view) == []
+        assert not spills_sideways(view)
+        if folds.count():
+            before = boxes.count()
+            folds.first.click()
+            expect(boxes).not_to_have_count(before)
+            wait_until_drawn(view)
+            assert overlapping_labels(view) == []

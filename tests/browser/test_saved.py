@@ -1,0 +1,125 @@
+"""A report after a reload, a restart, a reopening and an export."""
+
+import json
+
+import nbformat
+from nbconvert import HTMLExporter
+from nbconvert.preprocessors import ExecutePreprocessor
+from playwright.sync_api import expect
+
+from tests.browser.drawn import names_in_table, plot, wait_until_drawn
+from tests.browser.lab import Lab, serve
+from tests.browser.programs import BROKEN, GUILTY_LINE, SET_UP
+from tests.views.reports import HOSTILE
+
+
+def expect_saved_report(within):
+    report = within.locator(".tapemagic-static")
+    expect(report).to_contain_text("error[state-write]")
+    expect(report.locator("img")).to_be_visible()
+    expect(report.locator("img")).to_have_js_property("naturalWidth", 264)
+    expect(within).not_to_contain_text("model not found")
+    expect(within.locator(".tm-panel")).to_have_count(0)
+
+
+def open_untrusted_copy(lab, name):
+    """A notebook that was changed on disk no longer matches its signature."""
+    notebook = json.loads((lab.server.notebooks / name).read_text())
+    notebook["metadata"]["title"] = "From someone else"
+    (lab.server.notebooks / f"untrusted-{name}").write_text(json.dumps(notebook))
+    lab.open(f"untrusted-{name}", kernel=False)
+    assert lab.on_notebook("return panel.model.cells.get(1).trusted") is False
+
+
+def show_export(browser, notebook):
+    page = browser.new_page()
+    page.route("**/*", lambda route: route.abort())
+    page.set_content(HTMLExporter().from_notebook_node(notebook)[0])
+    return page.locator("body")
+
+
+def test_reload_restart_reopen_and_export(lab, browser):
+    name = lab.create(SET_UP, BROKEN)
+    lab.run(0, 1)
+    wait_until_drawn(lab.cell(1))
+    lab.save()
+
+    lab.reload()
+    lab.show_sidebar()
+    for view in (lab.cell(1), lab.sidebar):
+        expect(plot(view, "flow")).to_contain_text("state-write")
+
+    lab.on_notebook("await panel.sessionContext.restartKernel()")
+    for view in (lab.cell(1), lab.sidebar):
+        expect_saved_report(view)
+
+    lab.close()
+    for reopen in (lambda: lab.open(name), lambda: open_untrusted_copy(lab, name)):
+        reopen()
+        for view in (lab.cell(1), lab.sidebar):
+            expect_saved_report(view)
+        expect(lab.cell(0).locator(".tm-mark")).to_have_text("store.assign(value)")
+        lab.sidebar.locator(".tapemagic-place").click()
+        expect(lab.cell(0).locator(".cm-content")).to_be_focused()
+        assert lab.cursor() == (0, GUILTY_LINE)
+    assert lab.on_notebook("return panel.sessionContext.session?.kernel?.id ?? null") is None
+
+    expect_saved_report(show_export(browser, nbformat.read(lab.server.notebooks / name, 4)))
+
+
+def test_an_executed_export_is_readable_offline(browser):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in (SET_UP, BROKEN)])
+    ExecutePreprocessor(timeout=300).preprocess(notebook)
+    expect_saved_report(show_export(browser, notebook))
+
+
+def test_hostile_names_stay_text_in_every_view(lab, browser):
+    # The real engine puts the name into the verdict, the table and the flow, and the code into the mark.
+    program = f"""%%tapecheck
+named = {{{HOSTILE!r}: tf.Variable(1.0)}}
+with tf.GradientTape() as tape:
+    loss = remember(w) + tf.round(named[{HOSTILE!r}])
+gradients = tape.gradient(loss, named)"""
+    by_hand = """from tapemagic.views.output import CellOutput
+from tests.views import reports
+CellOutput("panel", None).finish(reports.hostile())"""
+    name = lab.create(SET_UP, program, by_hand)
+    lab.show_sidebar()
+    lab.run(0, 1)
+    for view in (lab.cell(1), lab.sidebar):
+        wait_until_drawn(view)
+        expect(view.locator(".tm-source").first).to_contain_text(HOSTILE)
+    lab.cell(1).locator(".tm-mark").hover()
+    expect(lab.page.locator(".tm-hover")).to_contain_text("no-gradient-op")
+    lab.run(2)
+    expect(names_in_table(lab.sidebar).first).to_have_text(HOSTILE)
+    expect(lab.sidebar.get_by_role("listitem").last).to_contain_text(HOSTILE)
+    wait_until_drawn(lab.sidebar)
+
+    def assert_harmless(page):
+        assert page.locator('img[src="x"]').count() == 0
+        assert page.evaluate("window.pwned") is None
+
+    assert_harmless(lab.page)
+    lab.save()
+    lab.on_notebook("await panel.sessionContext.shutdown()")
+    expect(lab.sidebar.locator(".tapemagic-static")).to_contain_text(f"no gradient reaches {HOSTILE}")
+    assert_harmless(lab.page)
+    open_untrusted_copy(lab, name)
+    expect(lab.sidebar.locator(".tapemagic-static")).to_contain_text(HOSTILE)
+    assert_harmless(lab.page)
+    export = show_export(browser, nbformat.read(lab.server.notebooks / name, 4))
+    expect(export).to_contain_text(f"no gradient reaches {HOSTILE}")
+    assert_harmless(export.page)
+
+
+def test_the_inline_panel_needs_no_extension(page, tmp_path):
+    settings = tmp_path / "config" / "labconfig" / "page_config.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text(json.dumps({"disabledExtensions": {"tapemagic": True}}))
+    with serve(tmp_path) as server:
+        lab = Lab(page, server)
+        lab.create(SET_UP, BROKEN)
+        lab.run(0, 1)
+        expect(plot(lab.cell(1), "flow")).to_contain_text("state-write")
+        assert not page.evaluate("jupyterapp.commands.hasCommand('tapemagic:toggle-check')")
