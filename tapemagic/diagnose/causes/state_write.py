@@ -1,0 +1,56 @@
+"""The value went through a variable."""
+
+import ast
+
+from tapemagic.diagnose.claims import Scene, Wording, quoted
+from tapemagic.syntax.modules import argument, brief
+
+CODE = "state-write"
+
+_KEEPS = "a variable keeps a value but not how it was computed"
+
+
+def describe(scene: Scene, index: int, sources: int) -> Wording:
+    node = scene.nodes[index]
+    call = scene.call(node, "assign", "scatter", "batch_scatter")
+    if call is None or not isinstance(call.func, ast.Attribute):
+        return _inside_library(scene, index)
+    receiver, method = call.func.value, call.func.attr
+    is_slice = isinstance(receiver, ast.Subscript)
+    name = brief(receiver.value if isinstance(receiver, ast.Subscript) else receiver)
+    code = brief(argument(call, 0, "value", "delta"), 32)
+    variable, value = quoted(name, "a variable"), quoted(code, "the value")
+    if is_slice:
+        fix = f"append {value} to a list, and build {variable} with `tf.stack` after the loop"
+    elif "scatter" in method:
+        fix = f"keep {variable} a tensor, and build it with `tf.tensor_scatter_nd_update`"
+    else:
+        sign = {"assign_add": f"{name} + ", "assign_sub": f"{name} - "}.get(method, "")
+        is_source = any(name == each.name for each in scene.trace.sources)
+        rebinding = f"{'new_value' if is_source else name} = {sign}{code}" if name and code else None
+        fix = f"go on with the tensor instead of reading {variable} back" + (
+            f": `{rebinding}`" if rebinding else ""
+        )
+    stored = f"the variable {variable}" if name else variable
+    return Wording(f"{value} is stored in {stored}", f"{scene.target} reads {variable}, and {_KEEPS}", fix)
+
+
+def _inside_library(scene: Scene, index: int) -> Wording:
+    node = scene.nodes[index]
+    why = f"{scene.target} reads what is written here, and {_KEEPS}"
+    if scene.call(node, "set_weights"):
+        fix = "run the model with the original tensors as its weights, as `model.stateless_call` does"
+        return Wording("the weights are copied into other variables", why, fix)
+    if scene.call(node, "apply", "minimize"):
+        fix = "compute the updated weights as tensors (`w - rate * g`), and run the model with those"
+        return Wording("the optimizer writes its update into the variables", why, fix)
+    call = scene.call(node)
+    callee = quoted(call and brief(call.func), "this call")
+    if node.in_stock_layer:
+        return Wording(
+            f"the value is stored in a variable{scene.place(node)}",
+            why,
+            "use the layer's output, not its state",
+        )
+    fix = "compute the value with plain ops; in place of a `keras.metrics` object, use its `keras.losses` counterpart"
+    return Wording(f"{callee} keeps its result in a variable, as a metric does", why, fix)

@@ -1,0 +1,174 @@
+"""An op receives a gradient and passes none on, and leaves a source with none."""
+
+import dataclasses
+from collections import defaultdict
+from typing import NamedTuple
+
+from tapemagic import ops
+from tapemagic.diagnose.claims import Claim, Scene, Wording
+from tapemagic.diagnose.flow import mask_of
+from tapemagic.trace import Node, Readings
+
+CODE = "zero-gradient"
+
+_EPSILON = {"float16": 1e-3, "bfloat16": 8e-3, "float64": 3e-16, "complex128": 3e-16}
+_FLOAT32_EPSILON = 1.2e-7
+_UNDERFLOW = 1e-30
+
+
+class Starved(NamedTuple):
+    node: int
+    sources: int
+    noise: float  # a norm above this means that the sources have a gradient again
+
+
+def find(scene: Scene, readings: Readings) -> list[Starved]:
+    flow = scene.flow
+    killers = {
+        index: noise for index in readings.backflow if (noise := _noise(scene, readings, index)) is not None
+    }
+    if not killers:
+        return []
+    # Walk back from the target, stopping at each killer, to see which sources are still fed.
+    fed = [False] * len(scene.nodes)
+    for target in scene.trace.targets:
+        fed[target] = True
+    for index in reversed(range(len(fed))):
+        if fed[index] and index not in killers:
+            passed = readings.backflow[index].passed if index in readings.backflow else {}
+            for given in flow.carrying[index]:
+                fed[given] |= passed.get(given) != 0
+    starved = {
+        position: norm
+        for position, (node, norm) in enumerate(zip(flow.source_nodes, readings.norms, strict=True))
+        if norm is not None and (norm == 0 or not fed[node])
+    }
+    found = []
+    for index, noise in killers.items():
+        behind = [
+            position
+            for position in starved
+            if flow.live[index] >> position & 1 and flow.source_nodes[position] != index
+        ]
+        if behind and fed[index]:
+            found.append(
+                Starved(index, mask_of(behind), max(noise, 1e3 * max(starved[each] for each in behind)))
+            )
+    return found
+
+
+def claim(scene: Scene, readings: Readings, starved: Starved) -> Claim:
+    index, node = starved.node, scene.nodes[starved.node]
+    if node.body:
+        flow = scene.flow
+        gates = defaultdict(list)
+        for each in node.body:
+            if (
+                scene.nodes[each].op in ops.GATES
+                and flow.gets_gradient[each]
+                and flow.live[each] & starved.sources == starved.sources
+            ):
+                gates[scene.nodes[each].line, scene.nodes[each].scope].append(each)
+        if len(gates) == 1:
+            found = claim(scene, readings, starved._replace(node=next(iter(gates.values()))[-1]))
+            return dataclasses.replace(found, inferred=True)
+    label, fix = _evidence(scene, readings, index)
+    what = "this compiled code" if node.body else "this op"
+    why = f"{what} receives a gradient and passes on none of it, so nothing before it can learn"
+    at_minimum = node.op in ops.BOWLS and readings.loss == 0
+    if at_minimum:
+        why, fix = (
+            f"{scene.target} is exactly 0, which is its minimum",
+            "nothing, if the target should be 0 here",
+        )
+    return scene.claim(
+        CODE, "deliberate" if at_minimum else "zero", starved.sources, Wording(label, why, fix), [index]
+    )
+
+
+def _noise(scene: Scene, readings: Readings, index: int) -> float | None:
+    """For a killer, the size of the rounding noise that it may leave."""
+    node, (received, passed) = scene.nodes[index], readings.backflow[index]
+    sizes = [size for given, size in passed.items() if scene.flow.trains_something[given]]
+    if not sizes or not _UNDERFLOW < received < float("inf") or not scene.flow.live[index]:
+        return None
+    noise = _EPSILON.get(node.dtype, _FLOAT32_EPSILON) * received if node.op in ops.SATURATING else 0.0
+    # Half types are so coarse that a healthy slope can be below their noise.
+    limit = min(noise, _FLOAT32_EPSILON * received)
+    return 30 * limit if all(size <= limit for size in sizes) else None
+
+
+def _evidence(scene: Scene, readings: Readings, index: int) -> tuple[str, str]:
+    node = scene.nodes[index]
+    op, count = (
+        f"`{node.op}`{scene.place(node)}",
+        f"all {node.size}" if node.size and node.size > 1 else "all",
+    )
+    span = _span(readings, node)
+    if node.op in ("Relu", "Relu6"):
+        side = "at or below 0" if node.op == "Relu" else "outside 0 to 6"
+        fix = "use a leaky ReLU, lower the learning rate, or check the bias and the scale of the inputs"
+        return f"{count} inputs to {op} are {side}{span}", fix
+    if node.op in ("Softmax", "LogSoftmax") and node.shape and node.shape[-1] == 1:
+        return (
+            f"{op} over one unit is always the same",
+            "use `sigmoid` for one unit, or `softmax` over two or more",
+        )
+    if node.op in ops.SATURATING:
+        own = readings.spreads.get(index)
+        if node.op == "Softmax" and own and own.high is not None and own.high < 0.999:
+            return (
+                f"what is taken from {op} is constant, as the sum of its outputs is",
+                "differentiate one class's score",
+            )
+        return (
+            f"{op} is saturated{span}",
+            "scale its inputs down, or differentiate the logits that come before it",
+        )
+    if node.op in ("Maximum", "Minimum", "ClipByValue"):
+        return (
+            f"{count} inputs to {op} are past its limit{span}",
+            "scale the values into the range before clipping them",
+        )
+    if node.op == "Sign":
+        return f"{op} is flat everywhere", "use `tf.tanh`, or `x + tf.stop_gradient(tf.sign(x) - x)`"
+    if node.op in ops.MIXERS or node.op in ops.SCALINGS:
+        zeros = [
+            given
+            for given in node.inputs
+            if (each := readings.spreads.get(given)) and each.low == each.high == 0
+        ]
+        if len(zeros) > 1:
+            return (
+                f"both inputs to {op} are all zeros",
+                "start the weights from random values, not from zeros",
+            )
+        if zeros:
+            return f"{op} multiplies by all zeros", "check the mask, the factor or the initial weights"
+    if node.op in ops.SELECTS:
+        return f"{op} never picks this branch", "check the condition"
+    if node.kind == "custom":
+        return (
+            "this function's `custom_gradient` returns zeros",
+            "check the gradient function, and the ops inside it",
+        )
+    if node.body:
+        return (
+            "the gradient dies inside this compiled code",
+            "check once more under `tf.config.run_functions_eagerly(True)`",
+        )
+    return (
+        f"{op} is flat at these inputs{span}",
+        "start from other values, or use an op that has a slope here",
+    )
+
+
+def _span(readings: Readings, node: Node) -> str:
+    spread = readings.spreads.get(node.inputs[0]) if node.inputs else None
+    if spread is None or spread.low is None or spread.low == spread.high:
+        return ""
+    return (
+        f" (they run from {spread.low:.3g} to {spread.high:.3g})"
+        if node.op not in ops.SATURATING
+        else f" (its inputs run from {spread.low:.3g} to {spread.high:.3g})"
+    )

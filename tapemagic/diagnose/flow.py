@@ -1,0 +1,228 @@
+"""Where values travel in a trace, and where gradients do.
+
+A set of sources is an integer with one bit for each, so every question takes one pass over the nodes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tapemagic import ops
+from tapemagic.trace import Node, Trace
+
+# How readily a break in a path explains a lost gradient. Masks, indices and `stop_gradient` are
+# usually meant, so a path through them is blamed only when the source has no plainer one.
+PLAIN, STOPPED, DISCRETE, LAST_RESORT = GRADES = range(4)
+
+_CUT_BY_KIND = {
+    "write": "state-write",
+    "create": "new-variable",
+    "exit": "left-tensorflow",
+    "stop": "stop-gradient",
+}
+_COMPUTING = ("op", "read", "custom", "gradient")
+
+
+class Cut(NamedTuple):
+    cause: str
+    node: int
+    sources: int
+
+
+class Flow:
+    def __init__(self, trace: Trace, sources: Iterable[int] | None = None) -> None:
+        self.trace = trace
+        self.nodes = trace.nodes
+        self.source_nodes = [each.node for each in trace.sources] if sources is None else list(sources)
+        self.own = [0] * len(self.nodes)
+        for position, node in enumerate(self.source_nodes):
+            self.own[node] |= 1 << position
+        self._forward: dict[int, list[int]] = {}
+
+    @cached_property
+    def consumers(self) -> list[list[int]]:
+        found: list[list[int]] = [[] for _ in self.nodes]
+        for index, node in enumerate(self.nodes):
+            for given in node.inputs:
+                found[given].append(index)
+        return found
+
+    @property
+    def reach(self) -> list[int]:
+        """For each node, the sources that its value depends on."""
+        return self.forward(LAST_RESORT)
+
+    @cached_property
+    def feeds_target(self) -> list[bool]:
+        return self.backward(self.trace.targets, LAST_RESORT)
+
+    @cached_property
+    def tracked_at(self) -> list[int | None]:
+        """The clock from which the tape knows each node."""
+        since: list[int | None] = []
+        for node in self.nodes:
+            clocks = [] if node.watched_at is None else [node.watched_at]
+            if node.kind == "variable" and node.trainable and self.trace.watches_variables:
+                clocks.append(0)
+            elif node.kind == "join":
+                clocks += [clock for given in node.inputs if (clock := since[given]) is not None]
+            elif _is_taped(node, since) and (node.real or node.dtype in ("variant", "resource")):
+                clocks.append(node.clock)
+            since.append(min(clocks, default=None))
+        return since
+
+    @cached_property
+    def carrying(self) -> list[tuple[int, ...]]:
+        """For each node, the inputs that it would pass a gradient to, were the tape watching them."""
+        return [
+            tuple(
+                given
+                for position, given in enumerate(node.inputs)
+                if position not in node.blocked and self.nodes[given].kind not in _CUT_BY_KIND
+            )
+            if node.kind == "join" or (node.kind in _COMPUTING and node.timing == "recorded")
+            else ()
+            for node in self.nodes
+        ]
+
+    @cached_property
+    def live(self) -> list[int]:
+        """For each node, the sources that a gradient from it gets back to."""
+        masks: list[int] = []
+        for index, node in enumerate(self.nodes):
+            mask = 0 if self.tracked_at[index] is None else self.own[index]
+            if node.kind == "join" or self.is_taped(index):
+                for given in self.carrying[index]:
+                    mask |= masks[given]
+            masks.append(mask)
+        return masks
+
+    @cached_property
+    def trains_something(self) -> list[bool]:
+        """Whether a gradient from each node gets back to a source or to any watched variable."""
+        found: list[bool] = []
+        for index, node in enumerate(self.nodes):
+            is_watched = node.kind == "variable" and self.tracked_at[index] is not None
+            found.append(
+                is_watched or bool(self.live[index]) or any(found[given] for given in self.carrying[index])
+            )
+        return found
+
+    @cached_property
+    def gets_gradient(self) -> list[bool]:
+        found = [False] * len(self.nodes)
+        for target in self.trace.targets:
+            found[target] = True
+        for index in reversed(range(len(found))):
+            for given in self.carrying[index] if found[index] else ():
+                found[given] = True
+        return found
+
+    def is_taped(self, index: int) -> bool:
+        return _is_taped(self.nodes[index], self.tracked_at)
+
+    def at_targets(self, masks: list[int]) -> int:
+        found = 0
+        for target in self.trace.targets:
+            found |= masks[target]
+        return found
+
+    def forward(self, grade: int) -> list[int]:
+        """For each node, the sources that reach it through breaks of at most this grade."""
+        if grade not in self._forward:
+            masks = self._forward[grade] = []
+            for own, edges in zip(self.own, self._edges, strict=True):
+                for given, _, edge_grade in edges:
+                    if edge_grade <= grade:
+                        own |= masks[given]  # noqa: PLW2901
+                masks.append(own)
+        return self._forward[grade]
+
+    def backward(self, ends: Iterable[int], grade: int) -> list[bool]:
+        found = [False] * len(self.nodes)
+        for end in ends:
+            found[end] = True
+        for index in reversed(range(len(found))):
+            for given, _, edge_grade in self._edges[index] if found[index] else ():
+                found[given] |= edge_grade <= grade
+        return found
+
+    def cuts(self, ends: Iterable[int], sources: int, grade: int) -> Iterator[Cut]:
+        """Every break on the paths from `sources` to `ends` that has at most this grade."""
+        if not sources:
+            return
+        reach, on_path = self.forward(grade), self.backward(ends, grade)
+        for index, edges in enumerate(self._edges):
+            if not (on_path[index] and reach[index] & sources):
+                continue
+            node = self.nodes[index]
+            is_unrecorded = node.kind in _COMPUTING and node.timing != "recorded"
+            for given, cause, edge_grade in edges:
+                mask = reach[given] & sources
+                if edge_grade <= grade and mask and self.nodes[given].real:
+                    if cause:
+                        yield Cut(cause, index, mask)
+                    if is_unrecorded and (first := mask & self._on_tape_side[given]):
+                        yield Cut("outside-tape", index, first)
+
+    @cached_property
+    def _on_tape_side(self) -> list[int]:
+        """The sources for which an unrecorded step after this node would be the first in a row."""
+        masks: list[int] = []
+        for index, node in enumerate(self.nodes):
+            mask = self.own[index]
+            if node.kind == "join":
+                for given in node.inputs:
+                    mask |= masks[given]
+            elif node.kind in _COMPUTING and node.timing == "recorded":
+                mask = self.reach[index]
+            masks.append(mask)
+        return masks
+
+    @cached_property
+    def _edges(self) -> list[list[tuple[int, str | None, int]]]:
+        """For each node, its inputs, with the cause and the grade of the break on the way from each."""
+        return [
+            [(given, *self._break(index, position)) for position, given in enumerate(node.inputs)]
+            for index, node in enumerate(self.nodes)
+        ]
+
+    def _break(self, index: int, position: int) -> tuple[str | None, int]:
+        node = self.nodes[index]
+        given = self.nodes[node.inputs[position]]
+        if node.kind == "write" and given.kind in ("write", "create"):
+            return None, PLAIN  # what an earlier write left in the variable
+        cause = _CUT_BY_KIND.get(node.kind)
+        if position in node.blocked and node.kind in ("op", "custom"):
+            cause = "no-gradient-op" if node.kind == "op" else "stop-gradient"
+        if node.last_resort:
+            return cause, LAST_RESORT
+        if cause == "stop-gradient":
+            return cause, STOPPED
+        if cause == "no-gradient-op" and given.real and not self._gives_a_number(index):
+            return cause, DISCRETE
+        return cause, PLAIN
+
+    def _gives_a_number(self, index: int) -> bool:
+        """Whether an op with no gradient gives a quantity, not a mask, an index or a sample."""
+        node = self.nodes[index]
+        if node.op in ops.COMPARISONS or ops.is_sampling(node.op) or node.dtype == "bool":
+            return False
+        later = [self.nodes[each] for each in self.consumers[index]]
+        return node.real or any(each.op == "Cast" and each.real for each in later)
+
+
+def _is_taped(node: Node, since: list[int | None]) -> bool:
+    if node.kind not in _COMPUTING or node.timing != "recorded":
+        return False
+    return any((clock := since[given]) is not None and clock <= node.clock for given in node.inputs)
+
+
+def members(mask: int) -> tuple[int, ...]:
+    return tuple(position for position in range(mask.bit_length()) if mask >> position & 1)
+
+
+def mask_of(positions: Iterable[int]) -> int:
+    return sum(1 << position for position in set(positions))

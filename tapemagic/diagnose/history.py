@@ -1,0 +1,60 @@
+"""A loop's norms, thinned to a bounded number of steps."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from tapemagic.report import Measure
+
+_MOST = 192
+
+
+class Row(NamedTuple):
+    step: int
+    loss: float | None
+    norms: tuple[float | None, ...]
+
+
+class History:
+    """Keeps evenly spaced steps, the last one, the extremes, and the first of each failure."""
+
+    def __init__(self) -> None:
+        self._spaced: list[Row] = []
+        self._stride = 1
+        self._pinned: dict[str, tuple[float, Row]] = {}
+        self.last: Row | None = None
+
+    def add(self, row: Row) -> None:
+        self.last = row
+        if not self._spaced or row.step - self._spaced[-1].step >= self._stride:
+            self._spaced.append(row)
+            if len(self._spaced) > _MOST:
+                self._spaced, self._stride = self._spaced[::2], 2 * self._stride
+        sizes = [each for each in row.norms if each is not None]
+        total = math.hypot(*sizes)
+        if len(sizes) < len(row.norms):
+            self._pin("first None", -row.step, row)
+        if 0 in sizes:
+            self._pin("first zero", -row.step, row)
+        if not math.isfinite(total):
+            self._pin("first non-finite", -row.step, row)
+        elif sizes:
+            self._pin("largest", total, row)
+            self._pin("smallest", -total, row)
+        if row.loss is not None and math.isfinite(row.loss):
+            self._pin("largest loss", row.loss, row)
+
+    def rows(self) -> list[Row]:
+        kept = (*self._spaced, *(row for _, row in self._pinned.values()), *filter(None, [self.last]))
+        return [row for _, row in sorted({row.step: row for row in kept}.items())]
+
+    def _pin(self, role: str, score: float, row: Row) -> None:
+        if role not in self._pinned or score > self._pinned[role][0]:
+            self._pinned[role] = (score, row)
+
+
+def as_measure(value: float | None) -> Measure:
+    if value is None or math.isfinite(value):
+        return value
+    return "nan" if math.isnan(value) else "inf"

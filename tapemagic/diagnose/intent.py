@@ -1,0 +1,154 @@
+"""Tells a fault from a deliberate cut, where the source has a gradient all the same.
+
+Targets, masks, statistics and samples all cut paths on purpose. So a cut counts as a fault only when
+the data flow shows one of three signs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapemagic import ops
+from tapemagic.diagnose.flow import DISCRETE, PLAIN, STOPPED, Cut, Flow
+from tapemagic.trace import Node
+
+_LINEAR = (
+    ops.SUMS | ops.COPIES | {"Neg", "Mean", "Sum", "Reshape", "Squeeze", "ExpandDims", "Pack", "ConcatV2"}
+)
+_DIFFERENCES = ("Sub", "SquaredDifference")
+
+
+def suspicious_cuts(flow: Flow, mended: list[int]) -> Iterator[Cut]:
+    """`mended` gives each node's sources once the cuts that are already blamed are gone."""
+    yield from _in_dead_terms(flow, mended)
+    yield from _read_back(flow)
+    yield from _from_sources_alone(flow)
+
+
+def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
+    """A whole term of the loss depends on the sources, and trains nothing."""
+    terms = _terms(flow)
+    dead = {term for term in terms if not (mended[term] or flow.trains_something[term])}
+    plain = [term for term in dead if flow.forward(PLAIN)[term]]
+    discrete = [term for term in dead if flow.forward(DISCRETE)[term] and not flow.forward(STOPPED)[term]]
+    everything = flow.at_targets(flow.reach)
+    yield from flow.cuts(plain, everything, PLAIN)
+    if discrete:
+        # A mask that also picks among live values belongs to a function defined piece by piece.
+        live_side = flow.backward([term for term in terms if term not in dead], DISCRETE)
+        cuts = list(flow.cuts(discrete, everything, DISCRETE))
+        if not any(
+            cut.cause == "stop-gradient"
+            or (
+                cut.cause == "no-gradient-op" and live_side[cut.node] and flow.nodes[cut.node].dtype == "bool"
+            )
+            for cut in cuts
+        ):
+            yield from cuts
+
+
+def _terms(flow: Flow) -> list[int]:
+    """What the target adds up, seen through sums, means and constant factors."""
+    terms, seen, pending = [], set(flow.trace.targets), list(flow.trace.targets)
+    while pending:
+        index = pending.pop()
+        node = flow.nodes[index]
+        parts = [given for given in node.inputs if flow.reach[given] and flow.nodes[given].real]
+        scales = (
+            node.op in ops.SCALINGS
+            and len(parts) == 1
+            and (node.op.startswith("Mul") or parts[0] == node.inputs[0])
+        )
+        is_linear = node.kind == "join" or (node.kind == "op" and (node.op in _LINEAR or scales))
+        if is_linear and parts and set(parts) <= set(flow.carrying[index]) and not flow.own[index]:
+            pending += [part for part in parts if part not in seen]
+            seen.update(parts)
+        elif flow.reach[index]:
+            terms.append(index)
+    return terms
+
+
+def _read_back(flow: Flow) -> Iterator[Cut]:
+    """A value is stored in a variable and read again while one tape records."""
+    for cut in flow.cuts(flow.trace.targets, flow.at_targets(flow.reach), PLAIN):
+        node = flow.nodes[cut.node]
+        if node.kind in ("write", "create") and node.timing == "recorded" and not node.in_stock_layer:
+            if not _is_upkeep(flow, cut.node):
+                yield cut
+
+
+def _is_upkeep(flow: Flow, write: int) -> bool:
+    """Whether the write keeps a running statistic, or constrains a variable by its own value."""
+    readers = [flow.nodes[each] for each in flow.consumers[write] if flow.nodes[each].kind == "read"]
+    variable = readers[0].inputs[0] if readers else None
+    own = 0 if variable is None else flow.own[variable]
+    pending, seen = list(flow.nodes[write].inputs), set()
+    while pending:
+        index = pending.pop()
+        node = flow.nodes[index]
+        if (
+            index in seen
+            or not flow.reach[index]
+            or node.kind in ("write", "create")
+            or (node.op in ops.REDUCTIONS and not own)
+        ):
+            continue
+        seen.add(index)
+        if node.kind == "read" and node.inputs[0] == variable:
+            continue
+        if flow.own[index] or node.op in ops.MIXERS or node.kind == "gradient" or _has_data(flow, node, own):
+            return False
+        pending += node.inputs
+    return True
+
+
+def _has_data(flow: Flow, node: Node, is_source: int) -> bool:
+    return bool(is_source) and any(
+        not flow.reach[each] and _is_data(flow.nodes[each]) for each in node.inputs
+    )
+
+
+def _from_sources_alone(flow: Flow) -> Iterator[Cut]:
+    """Something other than a copy was computed outside the tape, from nothing but sources."""
+    alone: list[bool] = []
+    computes: list[bool] = []
+    for index, node in enumerate(flow.nodes):
+        inputs = () if flow.own[index] else node.inputs
+        is_plain = node.kind in ("op", "read", "join") and not node.blocked and not ops.is_sampling(node.op)
+        if inputs and flow.reach[index]:
+            alone.append(
+                is_plain
+                and node.real
+                and all(alone[given] for given in inputs if flow.nodes[given].kind != "create")
+            )
+        else:
+            alone.append(
+                bool(flow.own[index])
+                or not _is_data(node)
+                or (bool(inputs) and is_plain and all(alone[each] for each in inputs))
+            )
+        computes.append(
+            any(computes[given] for given in inputs)
+            or (bool(inputs) and node.kind == "op" and node.op not in ops.COPIES)
+        )
+
+    ends = []
+    for index, node in enumerate(flow.nodes):
+        if flow.gets_gradient[index] and node.kind != "join" and node.timing == "recorded":
+            # What a live value is compared with is a label or an anchor.
+            if not (node.op in _DIFFERENCES and flow.live[index]):
+                ends += [
+                    given
+                    for given in node.inputs
+                    if alone[given]
+                    and computes[given]
+                    and flow.reach[given]
+                    and flow.nodes[given].timing in ("before", "before-reset")
+                ]
+    yield from flow.cuts(ends, flow.at_targets(flow.reach), PLAIN) if ends else ()
+
+
+def _is_data(node: Node) -> bool:
+    if node.kind in ("variable", "tensor", "read") or ops.is_sampling(node.op):
+        return True
+    return node.real and node.size != 1 and node.op not in ops.SHAPE_ONLY

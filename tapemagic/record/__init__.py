@@ -1,0 +1,1 @@
+"""TensorFlow -> Trace. Importing `recorder` imports TensorFlow; importing this package does not."""

@@ -1,0 +1,203 @@
+"""Watches one backward pass, op by op."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tapemagic import ops
+from tapemagic.record import internals, measure
+from tapemagic.record.internals import EagerTensor, Operation
+from tapemagic.record.patches import Hook, drop_own_frame
+from tapemagic.record.provenance import Value
+from tapemagic.record.state import State
+from tapemagic.trace import Spread
+
+_FAINT = 1e-5  # an op that passes on less than this share may be where the gradient dies
+
+
+class BackwardPass:
+    """Forward ops are known by their `attrs`: the tape hands back the same object."""
+
+    def observe(
+        self, attrs: object, received: Sequence[Any], passed: Sequence[Any], skipped: Sequence[int]
+    ) -> None:
+        raise NotImplementedError
+
+
+class EagerPass(BackwardPass):
+    def __init__(self, values: Sequence[Value], thorough: bool) -> None:
+        self.thorough = thorough
+        self.blocked: dict[Value, tuple[int, ...]] = {}
+        self.backflow: dict[Value, tuple[float, list[float | None]]] = {}
+        self.spreads: dict[Value, Spread] = {}
+        self._values = values
+        self._has_failed = False
+        self._by_attrs: dict[int, list[Value]] = defaultdict(list)
+        for value in values:
+            if value.attrs is not None:
+                self._by_attrs[id(value.attrs)].append(value)
+
+    def observe(
+        self, attrs: object, received: Sequence[Any], passed: Sequence[Any], skipped: Sequence[int]
+    ) -> None:
+        outputs = self._by_attrs.get(id(attrs))
+        if not outputs:
+            return
+        for gradient in passed:
+            if gradient is None:
+                self.blocked.update(dict.fromkeys(outputs, _blocked(passed, skipped)))
+                break
+        if not (self.thorough or self._has_failed) and outputs[0].op in ops.TAME:
+            return
+        norms = [measure.norm(each) for each in passed]
+        if not all(each is None or math.isfinite(each) for each in norms):
+            self.look_at_values()
+        elif not (self.thorough or self._has_failed):
+            return
+        sizes = [size for size in map(measure.norm, received) if size is not None]
+        if sizes:
+            size = math.hypot(*sizes)
+            self.backflow.update(dict.fromkeys(outputs, (size, norms)))
+            if any(each is not None and each <= _FAINT * size for each in norms):
+                self._look_at((*outputs, *outputs[0].inputs))
+
+    def look_at_values(self) -> None:
+        """Measures the forward values that are still alive. The tape frees them as it goes."""
+        if not self._has_failed:
+            self._has_failed = True
+            self._look_at(self._values)
+
+    def _look_at(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value not in self.spreads and (spread := value.spread or measure.spread(value.tensor())):
+                self.spreads[value] = spread
+
+
+class GraphPass(BackwardPass):
+    """While a function is traced, gradients have names but no values yet."""
+
+    def __init__(self, recorded: dict[int, tuple[object, Operation]]) -> None:
+        self.blocked: dict[str, tuple[int, ...]] = {}
+        self.tensors: dict[str, tuple[list[str], list[str | None]]] = {}  # received and passed, by op name
+        self._recorded = recorded
+
+    def observe(
+        self, attrs: object, received: Sequence[Any], passed: Sequence[Any], skipped: Sequence[int]
+    ) -> None:
+        if id(attrs) in self._recorded:
+            op = self._recorded[id(attrs)][1]
+            self.blocked[op.name] = _blocked(passed, skipped)
+            names = [_floating_name(each, op) for each in received]
+            self.tensors[op.name] = (
+                [name for name in names if name],
+                [_floating_name(each, op) for each in passed],
+            )
+
+
+class BackwardHooks:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        # Ops of graphs being traced, by the id of their `attrs`, which is kept so that it stays unique.
+        self.graph_ops: dict[int, tuple[object, Operation]] = {}
+
+    def attach(self) -> None:
+        patches = self._state.patches
+        patches.observe(internals.RECORD_GRAPH_OP, self._on_graph_op)
+        patches.observe(internals.RECORD_CUSTOM, self._on_custom)
+        patches.observe(internals.RECORD_CUSTOM_BACKPROP, self._on_custom)
+        patches.on_restore(lambda: internals.set_backward_op(internals.backward_op))
+        internals.set_backward_op(self._backward_op)
+
+    def _backward_op(self, *args: Any) -> Any:
+        try:
+            passed = internals.backward_op(*args)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
+        _show(self._state, args[1], args[5], passed, args[6])
+        return passed
+
+    def _on_graph_op(
+        self, op: str, inputs: object, attrs: object, outputs: Sequence[Any], *_: object
+    ) -> Hook:
+        if attrs and outputs and tf.is_symbolic_tensor(outputs[0]) and self._state.thread.tapes:
+            self.graph_ops[id(attrs)] = (attrs, outputs[0].op)
+        yield from ()
+
+    def _on_custom(
+        self, name: str, outputs: Any, inputs: Any, backward: Callable[..., Any], *rest: object
+    ) -> Hook:
+        """A `custom_gradient` or a compiled function tells the tapes how to differentiate it."""
+        state, outputs, token = self._state, list(outputs), object()
+        if state.thread.muted or not outputs or name in ("captured_value", "ReadVariableOp"):
+            return
+        if type(outputs[0]) is EagerTensor:
+            self._record_custom(name, outputs, inputs, token)
+        elif state.thread.tapes:
+            self.graph_ops[id(token)] = (token, outputs[0].op)
+        # The tape may outlive the check, and must not keep the recorder alive.
+        yield (name, outputs, inputs, _watched(state.handle, token, backward), *rest)
+
+    def _record_custom(self, name: str, outputs: list[Any], inputs: Any, token: object) -> None:
+        state, provenance = self._state, self._state.provenance
+        site, tapes = state.sites.here(), state.recording_tapes()
+        given = tuple(provenance.of(each) for each in inputs if type(each) is EagerTensor)
+        for output in outputs:
+            body = provenance.of(output)
+            if body.op == "call":
+                body.attrs = token
+            elif body.kind != "variable":
+                # What the body used without being given it gets no gradient.
+                hidden = Value("stop", "closure", (body,), site, tapes, provenance.tick()).typed_like(body)
+                value = Value("custom", name, (*given, hidden), site, tapes, provenance.tick(), body.scope)
+                value.attrs = token
+                site.last = provenance.bind(output, value)
+
+
+def _watched(
+    handle: Callable[[], State | None], token: object, backward: Callable[..., Any]
+) -> Callable[..., Any]:
+    def watched(*received: Any) -> Any:
+        try:
+            passed = backward(*received)
+        except BaseException as error:
+            drop_own_frame(error)
+            raise
+        if state := handle():
+            _show(state, token, received, passed, None)
+        return passed
+
+    return watched
+
+
+def _show(
+    state: State, attrs: object, received: Sequence[Any], passed: Any, skipped: Sequence[int] | None
+) -> None:
+    watcher = state.thread.backward
+    if watcher is not None and state.patches.active:
+        try:
+            watcher.observe(
+                attrs, received, passed if isinstance(passed, list | tuple) else (passed,), skipped or ()
+            )
+        except Exception as fault:
+            state.fault(fault)
+
+
+def _blocked(passed: Sequence[Any], skipped: Sequence[int]) -> tuple[int, ...]:
+    return tuple(position for position, each in enumerate(passed) if each is None and position not in skipped)
+
+
+def _floating_name(gradient: Any, op: Operation) -> str | None:
+    tensor = gradient.values if isinstance(gradient, tf.IndexedSlices) else gradient
+    if (
+        tf.is_symbolic_tensor(tensor)
+        and tensor.graph is op.graph
+        and (tensor.dtype.is_floating or tensor.dtype.is_complex)
+    ):
+        return str(tensor.name)
+    return None

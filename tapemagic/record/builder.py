@@ -1,0 +1,178 @@
+"""Turns recorded values into the nodes of a Trace."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import tensorflow as tf
+
+from tapemagic.record import internals, objects
+from tapemagic.record.earlier import EarlierCode, Inference
+from tapemagic.record.graphs import Binding, GraphReader, Setting, Slot
+from tapemagic.record.objects import Namespace
+from tapemagic.record.provenance import Value, describe_variable
+from tapemagic.record.registry import gradient_kind
+from tapemagic.record.sites import IN_LAYER
+from tapemagic.record.slicing import Horizon
+from tapemagic.record.state import State
+from tapemagic.trace import Node
+
+if TYPE_CHECKING:
+    from tapemagic.record.notes import GraphNotes
+
+
+class Builder:
+    def __init__(
+        self,
+        state: State,
+        notes: GraphNotes,
+        horizon: Horizon,
+        sources: Sequence[Value],
+        blocked: Mapping[Value, tuple[int, ...]],
+    ) -> None:
+        self.nodes: list[Node] = []
+        self.index: dict[Value, int] = {}
+        self.graphs = GraphReader(self, state, notes, horizon.tape)
+        self._state = state
+        self._horizon = horizon
+        self._sources = set(sources)
+        self._blocked = blocked
+        self._calls: dict[Value, tuple[list[Binding], list[Binding], range]] = {}
+        self._earlier = EarlierCode(state, sources)
+
+    def append(self, node: Node) -> int:
+        if node.kind == "op" and node.inputs:
+            kind = gradient_kind(node.op)
+            if kind != "some" or not (node.real or node.dtype in ("variant", "resource")):
+                node = node._replace(
+                    blocked=tuple(range(len(node.inputs))), unregistered=kind == "unregistered" and node.real
+                )
+        self.nodes.append(node)
+        return len(self.nodes) - 1
+
+    def add(self, roots: Iterable[Value]) -> list[int]:
+        roots = list(roots)
+        for value in self._horizon.collect(roots, self.index):
+            if value not in self.index:
+                self.index[value] = self._add(value)
+        return [self.index[root] for root in roots]
+
+    def add_watched(self, variables: Sequence[Value], namespace: Namespace | None) -> list[int]:
+        positions = self.add(variables)
+        for value, position in zip(variables, positions, strict=True):
+            node = self.nodes[position]
+            if namespace and not (node.name and "/" in node.name):
+                variable = internals.variable_of(value.tensor())
+                path = None if variable is None else namespace.find(variable)
+                self.nodes[position] = node._replace(name=path.text if path else node.name)
+        return positions
+
+    def bind(self, tensor: object) -> Binding:
+        """An eager tensor as the input of a graph."""
+        value = self._state.provenance.of(tensor)
+        if value.kind != "variable":
+            return self.add([value])[0]
+        write = self._state.provenance.writes.get(value) if self._horizon.far else None
+        return Slot(self.add([value])[0], self.add([write])[0] if write else None)
+
+    def _add(self, value: Value) -> int:
+        if value.kind == "call":
+            return self._add_call(value)
+        node = self._describe(value)
+        if value.op == "call" and value.inputs and value.inputs[0] in self._calls:
+            return self.append(self._of_call(value, node))
+        if value not in self._sources and node.real and self._is_unexplained(value):
+            inference = self._earlier.infer(value)
+            if inference.uses:
+                return self._add_inferred(node, inference)
+        return self.append(node)
+
+    def _describe(self, value: Value) -> Node:
+        tape, site = self._horizon.tape, value.site
+        kept = [(position, each) for position, each in enumerate(value.inputs) if each in self.index]
+        blocked = self._blocked.get(value, ())
+        variable = None
+        if value.kind == "variable":
+            describe_variable(value)
+            variable = internals.variable_of(value.tensor())
+        return Node(
+            kind="join" if value.kind == "call" else value.kind,
+            op=value.op,
+            inputs=tuple(self.index[each] for _, each in kept),
+            line=site.line if site else None,
+            shape=value.shape,
+            dtype=dtype_name(value.dtype),
+            timing=tape.timing(value.tapes, value.clock),
+            clock=value.clock,
+            scope=tuple(filter(None, value.scope.split("/"))),
+            in_stock_layer=bool(site and site.through & IN_LAYER),
+            blocked=tuple(place for place, (position, _) in enumerate(kept) if position in blocked),
+            last_resort=self._horizon.is_last_resort(value),
+            watched_at=tape.watches.get(value),
+            trainable=value.kind == "variable" and bool(value.detail),
+            name=objects.given_name(variable),
+        )
+
+    def _add_call(self, call: Value) -> int:
+        node, graph = self._describe(call), call.detail()
+        if graph is not None and len(node.inputs) == len(call.inputs):
+            arguments: list[Binding] = []
+            for given, position in zip(call.inputs, node.inputs, strict=True):
+                read = self.nodes[position]
+                is_handle = given.kind == "read" and given.ref is None and read.inputs
+                arguments.append(Slot(*(*read.inputs, None)[:2]) if is_handle else position)  # type: ignore[arg-type]
+            start = len(self.nodes)
+            results = self.graphs.read(
+                graph, arguments, Setting(node.timing, node.clock, node.line, node.scope)
+            )
+            self._calls[call] = (arguments, results, range(start, len(self.nodes)))
+        return self.append(node._replace(inputs=() if call in self._calls else node.inputs))
+
+    def _of_call(self, value: Value, node: Node) -> Node:
+        arguments, results, body = self._calls[value.inputs[0]]
+        inner = (
+            arguments[value.detail]
+            if value.kind == "write"
+            else results[value.detail]
+            if value.detail < len(results)
+            else None
+        )
+        inner = inner.write if isinstance(inner, Slot) else inner
+        return node._replace(kind="join", inputs=() if inner is None else (inner,), body=body, blocked=())
+
+    def _is_unexplained(self, value: Value) -> bool:
+        if value.kind == "tensor":
+            return True
+        if value.kind == "variable":
+            return self._horizon.far and value.site is None
+        return self._horizon.far and value.kind == "constant" and value.detail is not None
+
+    def _add_inferred(self, leaf: Node, inference: Inference) -> int:
+        blank = leaf._replace(timing="before", inferred=True, watched_at=None, name=None, trainable=False)
+        data = (self.append(blank._replace(kind="tensor", shape=None)),) if inference.has_other_data else ()
+        ends = []
+        for source, route in inference.uses:
+            inputs = (*self.add([source]), *data)
+            op = "inferred" if route.computes else "Identity"
+            end = self.append(blank._replace(kind="op", op=op, inputs=inputs, line=route.first_step))
+            if cut := route.cut:
+                dtype = "int64" if cut.kind == "op" else blank.dtype
+                end = self.append(
+                    blank._replace(
+                        kind=cut.kind,
+                        op=cut.op,
+                        inputs=(end,),
+                        line=cut.line,
+                        dtype=dtype,
+                        last_resort=cut.kind == "create",
+                    )
+                )
+            ends.append(end)
+        return self.append(leaf._replace(kind="join", inputs=tuple(ends), inferred=True))
+
+
+@functools.cache
+def dtype_name(code: int) -> str:
+    return str(tf.as_dtype(code).name) if code else ""

@@ -1,0 +1,265 @@
+"""Follows values that leave TensorFlow and come back.
+
+NumPy reads a tensor through the buffer protocol, which no hook sees. So when Python data becomes a
+tensor, the user's source is walked back from that line to the tensors that the data was made from.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from types import FrameType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapemagic.record import internals, objects
+from tapemagic.record.internals import EagerTensor, Tensor
+from tapemagic.record.patches import Hook, drop_own_frame
+from tapemagic.record.provenance import MEMORY, SCALAR, Value
+from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, OWN_FOLDER, Site, is_user_file, line_of
+from tapemagic.record.state import State
+from tapemagic.syntax.modules import is_at
+from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands, parameters
+from tapemagic.trace import Line
+
+_EXITS_PER_SITE = 512
+
+
+class Border:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._provenance = state.provenance
+        self._arrays: dict[int, tuple[weakref.ref[Any], Value]] = {}  # what `.numpy()` returned, by id
+        self._unconnected: dict[Site, int] = {}  # holds while no new site has run
+        self.step_began = 0
+
+    def attach(self) -> None:
+        patches = self._state.patches
+        patches.replace(internals.FROM_PYTHON, self._wrap_conversion)
+        patches.observe(internals.TO_PYTHON, self._on_leaving)
+        patches.observe(internals.TO_NUMPY, self._on_numpy)
+        patches.observe(internals.NUMPY_FUNCTION, self._on_numpy_function)
+
+    def enter(
+        self, data: object, site: Site, tensor: Tensor = None, only_argument: ast.expr | None = None
+    ) -> Value:
+        """The value for Python or NumPy data that is being made into `tensor`."""
+        is_array = isinstance(data, np.ndarray | np.generic)
+        if not is_array and (data is None or isinstance(data, str | bytes | bool) or site.through & IN_LAYER):
+            return SCALAR
+        origins = self._origins(data, site, is_array, only_argument)
+        if not origins and not is_array and isinstance(data, int | float):
+            return SCALAR
+        value = Value("join" if origins else "constant", "", origins, site, (), self._provenance.tick())
+        value.detail = id(data) if isinstance(data, np.ndarray) else None
+        if tensor is not None:
+            return self._provenance.bind(tensor, value)
+        value.shape = getattr(data, "shape", None) if is_array else ()
+        value.dtype = _dtype_code(data)
+        return value
+
+    def sweep(self, now: int) -> list[Value]:
+        kept = {key: entry for key, entry in self._arrays.copy().items() if entry[1].clock > now - MEMORY}
+        self._arrays = {key: entry for key, entry in kept.items() if entry[0]() is not None}
+        return [value for _, value in self._arrays.values()]
+
+    def _wrap_conversion(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        state = self._state
+
+        def convert(value: object, *args: Any, **kwargs: Any) -> Any:
+            try:
+                tensor = real(value, *args, **kwargs)
+            except BaseException as error:
+                drop_own_frame(error)
+                raise
+            try:
+                if tensor is not value and not state.thread.muted and state.patches.active:
+                    site = state.sites.here()
+                    if not site.through & IN_OPTIMIZER:
+                        self.enter(value, site, tensor)
+            except Exception as fault:
+                state.fault(fault)
+            return tensor
+
+        return convert
+
+    def _on_leaving(self, tensor: Tensor) -> Hook:
+        # The frames are this hook, two of `Patches`, and the method that asked.
+        if not self._state.thread.muted and sys._getframe(3).f_code.co_name not in internals.DEAD_END_EXITS:
+            site = self._state.sites.here()
+            if site.exits and (site.exits[-1].clock < self.step_began or len(site.exits) >= _EXITS_PER_SITE):
+                del site.exits[: 1 if site.exits[-1].clock >= self.step_began else None]
+            site.exits.append(self._exit("numpy", [self._provenance.of(tensor)], site))
+        yield from ()
+
+    def _on_numpy(self, tensor: Tensor) -> Hook:
+        array = (yield None).result
+        if isinstance(array, np.ndarray) and not self._state.thread.muted:
+            exits = self._state.sites.here().exits
+            if exits and exits[-1].inputs and exits[-1].inputs[0].tensor() is tensor:
+                self._arrays[id(array)] = (weakref.ref(array), exits[-1])
+
+    def _on_numpy_function(self, func: object, inp: Any, *_: object, **__: object) -> Hook:
+        if self._state.thread.muted or not tf.executing_eagerly():
+            return
+        results = tf.nest.flatten((yield None).result)
+        site = self._state.sites.here()
+        given = [self._value_of(each, site) for each in objects.tensors_in(inp)]
+        for result in results:
+            if type(result) is EagerTensor:
+                site.last = self._provenance.bind(result, self._exit("PyFunc", given, site))
+
+    def _exit(self, op: str, inputs: Sequence[Value], site: Site) -> Value:
+        value = Value("exit", op, tuple(inputs), site, self._state.recording_tapes(), self._provenance.tick())
+        return value.typed_like(inputs[0]) if inputs else value
+
+    def _value_of(self, found: object, site: Site) -> Value:
+        value = self._provenance.of(internals.differentiated_parts(found)[0])
+        if value.kind != "variable":
+            return value
+        inputs = (value, *filter(None, [self._provenance.writes.get(value)]))
+        tapes = self._state.recording_tapes()
+        return Value("read", "ReadVariableOp", inputs, site, tapes, self._provenance.tick()).typed_like(value)
+
+    def _origins(self, data: object, site: Site, is_array: bool, only: ast.expr | None) -> tuple[Value, ...]:
+        known = self._arrays.get(id(data))
+        if known and known[0]() is data:
+            return (known[1],)
+        if not is_array and (held := objects.tensors_in(data)):
+            return (self._exit("constant", [self._value_of(each, site) for each in held], site),)
+        sites = self._state.sites
+        if site.line is None or self._unconnected.get(site) == len(sites.all):
+            return ()
+        frames = list(itertools.islice(sites.user_frames(), 6))
+        if not frames or (not is_array and _is_literal(data, site, frames[0])):
+            return ()
+        node = self._state.modules[site.line.filename].node_at(site.line)
+        found: dict[Value, None] = {}
+        if node is not None:
+            context = live_context(self._state, frames)
+            workspace = self._state.modules.workspace
+            files = list(
+                dict.fromkeys(
+                    [*workspace.earlier_files(), *(each.f_code.co_filename for each in frames[::-1])]
+                )
+            )
+            walker: Walker[Line | bool] = Walker(
+                self._state.modules, files, is_user_file, lambda step: self._visit(step, found)
+            )
+            walker.walk(Step(each, context, False) for each in ([only] if only else operands(node)))
+        if not found:
+            self._unconnected[site] = len(sites.all)
+        return tuple(found)
+
+    def _visit(self, step: Step[Line | bool], found: dict[Value, None]) -> Line | bool | None:
+        """The state is the nearest NumPy call around the expression, or False where there is none."""
+        node, module, leaves_at = step.node, step.context.module, step.state
+        sites = [
+            site
+            for site in self._state.sites.ending_at(module.filename, node.end_lineno, node.end_col_offset)
+            if site.line and is_at(node, site.line)
+        ]
+        made = max((site.last for site in sites if site.last), key=lambda value: value.clock, default=None)
+        exits = [each for site in sites for each in site.exits]
+        is_foreign = isinstance(node, ast.Call) and _is_foreign(step.context, node)
+        tensors: list[Value]
+        if exits and (made is None or max(each.clock for each in exits) > made.clock):
+            found.update(dict.fromkeys(exits))
+            return module.line_of(node) if is_foreign else None
+        if is_foreign:
+            return module.line_of(node)
+        if made is not None:
+            tensors = [made]
+        elif held := objects.tensors_in(step.context.evaluate(node)):
+            tensors = [self._value_of(each, Site(module.line_of(node), 0)) for each in held if leaves_at]
+        else:
+            return leaves_at
+        if isinstance(leaves_at, Line):
+            site = Site(leaves_at, 0)
+            found.update({self._exit("buffer", [each], site): None for each in tensors})
+        return None
+
+
+def live_context(state: State, frames: Sequence[FrameType]) -> Context:
+    """The scope of the innermost frame, with its parameters tied to what each caller passed."""
+    context, call = None, None
+    for frame in reversed(frames):
+        code = frame.f_code
+        module = state.modules[code.co_filename]
+        scope = (code.co_name != "<module>" and module.function_around(frame.f_lineno)) or module.tree
+        inner = Context(module, scope, frame.f_locals, frame.f_globals)
+        if context and isinstance(call, ast.Call) and scope is not context.scope:
+            skip = int(parameters(scope)[:1] in (["self"], ["cls"]))
+            inner = replace(inner, arguments=bind(call, scope, context, skip))
+        elif context and scope is context.scope:  # a comprehension, which has a frame of its own before 3.12
+            inner = replace(context, values={**context.values, **frame.f_locals})
+        context, call = inner, module.node_at(line_of(frame, None))
+    assert context is not None
+    return context
+
+
+def _is_foreign(context: Context, call: ast.Call) -> bool:
+    """Whether the callee belongs to a library that computes on arrays behind TensorFlow's back."""
+    callee = context.evaluate(call.func)
+    root: ast.expr = call.func
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    owner = context.evaluate(root)
+    if isinstance(callee, FunctionType) and is_user_file(callee.__code__.co_filename):
+        return False
+    if isinstance(owner, ModuleType):
+        package = owner.__name__
+    elif isinstance(owner, np.ndarray | np.ufunc):
+        package = "numpy"
+    elif owner is MISSING or _has_user_class(owner):
+        return False
+    else:
+        package = str(getattr(owner, "__module__", None) or "builtins")
+    name = package.partition(".")[0]
+    return name == "math" or not (
+        name in sys.stdlib_module_names or "keras" in name or "tensorflow" in name or name == "__main__"
+    )
+
+
+def _has_user_class(owner: object) -> bool:
+    cls = owner if isinstance(owner, type) else type(owner)
+    return any(
+        isinstance(member, FunctionType) and is_user_file(member.__code__.co_filename)
+        for member in vars(cls).values()
+    )
+
+
+def _is_literal(data: object, site: Site, frame: FrameType) -> bool:
+    """Whether plain Python data is written in the code, the user's or a library's."""
+    if isinstance(data, list | tuple):
+        return not any(isinstance(each, float | np.ndarray | np.generic) for each in _leading(data))
+    if site.through & IN_KERAS and isinstance(data, int):
+        return True
+    caller: FrameType | None = sys._getframe(1)
+    while caller:
+        if any(each is data for each in caller.f_code.co_consts) and not caller.f_code.co_filename.startswith(
+            OWN_FOLDER
+        ):
+            return True
+        caller = None if caller is frame else caller.f_back
+    return False
+
+
+def _leading(data: object) -> Iterator[object]:
+    while isinstance(data, list | tuple) and data:
+        yield data[-1]
+        data = data[0]
+    yield data
+
+
+def _dtype_code(data: object) -> int:
+    try:
+        return int(tf.as_dtype(np.asarray(data).dtype).as_datatype_enum)
+    except (TypeError, ValueError):
+        return 0

@@ -1,0 +1,214 @@
+"""Every private TensorFlow name that the recorder uses.
+
+Importing this module checks them: it raises ImportError or AttributeError where one has moved.
+"""
+
+from __future__ import annotations
+
+import copy
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from operator import attrgetter
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from tensorflow.core.function.polymorphism import function_type
+from tensorflow.python import pywrap_tfe
+from tensorflow.python.eager import backprop, context, record
+from tensorflow.python.eager.polymorphic_function import atomic_function, tracing_compilation
+from tensorflow.python.framework import (
+    composite_tensor,
+    composite_tensor_gradient,
+    constant_op,
+    op_def_registry,
+    ops,
+)
+from tensorflow.python.ops import resource_variable_ops, script_ops
+from tensorflow.python.saved_model import save_context
+from tensorflow.python.util import tf_stack
+
+# TensorFlow ships no type information.
+Tensor = Any
+Graph = Any
+Operation = Any
+CompiledFunction = Any  # an AtomicFunction
+Proto = Any
+
+
+class Seam(NamedTuple):
+    """An attribute that the recorder replaces while it runs."""
+
+    owner: object
+    name: str
+
+
+def _seam(owner: object, name: str) -> Seam:
+    getattr(owner, name)
+    return Seam(owner, name)
+
+
+FAST_PATH = _seam(pywrap_tfe, "TFE_Py_FastPathExecute")
+SLOW_PATH = _seam(pywrap_tfe, "TFE_Py_Execute")
+RECORD_GRAPH_OP = _seam(pywrap_tfe, "TFE_Py_RecordGradient")
+RECORD_CUSTOM = _seam(pywrap_tfe, "TFE_Py_TapeSetRecordOperation")
+RECORD_CUSTOM_BACKPROP = _seam(pywrap_tfe, "TFE_Py_TapeSetRecordOperationBackprop")
+FROM_PYTHON = _seam(constant_op, "convert_to_eager_tensor")
+TO_PYTHON = _seam(ops._EagerTensorBase, "_numpy")
+TO_NUMPY = _seam(ops._EagerTensorBase, "numpy")
+NUMPY_FUNCTION = _seam(script_ops, "py_func_common")
+PY_FUNCTION = _seam(script_ops.EagerFunc, "__call__")
+PUSH_TAPE = _seam(backprop.GradientTape, "_push_tape")
+POP_TAPE = _seam(backprop.GradientTape, "_pop_tape")
+WATCH = _seam(backprop.GradientTape, "watch")
+GRADIENT_METHODS = [_seam(backprop.GradientTape, name) for name in ("gradient", "jacobian", "batch_jacobian")]
+CREATE_GRAPH_OP = _seam(ops.Graph, "_create_op_internal")
+LOOK_UP_TRACE = _seam(tracing_compilation, "_maybe_define_function")
+TRACE = _seam(tracing_compilation, "_create_concrete_function")
+CALL_FUNCTION = _seam(atomic_function.AtomicFunction, "call_flat")
+
+EagerTensor: type = ops.EagerTensor
+BaseVariable: type = resource_variable_ops.BaseResourceVariable
+eager_context = context.context
+next_tensor_id: Callable[[], int] = ops.uid
+tensor_id: Callable[[Tensor], int] = attrgetter("_id")
+shape_of: Callable[[Tensor], tuple[int, ...]] = ops.EagerTensor._shape_tuple
+dtype_code: Callable[[Tensor], int] = ops.EagerTensor._datatype_enum
+array_view: Callable[[Tensor], Any] = ops.EagerTensor._numpy_internal
+tapes_are_stopped: Callable[[], bool] = pywrap_tfe.TFE_Py_TapeSetIsStopped
+stop_tapes: Callable[[], AbstractContextManager[None]] = record.stop_recording
+backward_op: Callable[..., Any] = backprop._gradient_function
+set_backward_op: Callable[[Callable[..., Any]], None] = pywrap_tfe.TFE_Py_RegisterGradientFunction
+gradient_of: Callable[[str], Callable[..., Any] | None] = ops._gradient_registry.lookup
+op_definition: Callable[[str], Proto] = op_def_registry.get
+mapped_stack: Callable[[], Sequence[Any]] = tf_stack.extract_stack
+is_saving: Callable[[], bool] = save_context.in_save_context
+_handle_or_self = backprop._handle_or_self
+_components = composite_tensor_gradient.get_flat_tensors_for_gradients
+_thread_data = attrgetter("_thread_local_data")
+_function_in = ops.Graph._get_function
+attrgetter("_tape", "_persistent", "_watch_accessed_variables")(backprop.GradientTape())
+
+# The frames in which a tensor becomes a Python value that no later tensor can be made from.
+DEAD_END_EXITS = frozenset({"__bool__", "__format__", "numpy_text", "value_text"})
+
+
+def op_callbacks(eager: Any) -> list[Callable[..., None]]:
+    """This thread's own list."""
+    return _thread_data(eager).op_callbacks  # type: ignore[no-any-return]
+
+
+def name_scope(eager: Any) -> str:
+    return _thread_data(eager).scope_name  # type: ignore[no-any-return]
+
+
+def keras_scope() -> tuple[str, ...]:
+    """The Keras 3 layers that are running. Graph op names hold them too, but with suffixes added."""
+    state = sys.modules.get("keras.src.backend.common.global_state")
+    stack = state.get_global_attribute("name_scope_stack") if state else None
+    return tuple(scope.name for scope in stack or ())
+
+
+def is_spent_or_new(tape: tf.GradientTape) -> bool:
+    return tape._tape is None
+
+
+def is_persistent(tape: tf.GradientTape) -> bool:
+    return bool(tape._persistent)
+
+
+def watches_variables(tape: tf.GradientTape) -> bool:
+    return bool(tape._watch_accessed_variables)
+
+
+def differentiated_parts(value: object) -> list[Tensor]:
+    """The tensors that a tape uses for `value`: a variable's handle, or a composite's values."""
+    return list(_components([_handle_or_self(value)]))
+
+
+def variable_of(handle: Tensor) -> tf.Variable | None:
+    owner = getattr(handle, "_parent_trackable", None)
+    found = owner() if owner else None
+    return found if isinstance(found, BaseVariable) else None
+
+
+def is_stateful(op: Operation) -> bool:
+    return bool(op._is_stateful)
+
+
+def has_custom_gradient(op: Operation) -> bool:
+    return op.type == "IdentityN" and "_gradient_op_type" in op.node_def.attr
+
+
+def function_in(graph: Graph, name: str) -> CompiledFunction:
+    return _function_in(graph, name)
+
+
+def new_resource(value: Tensor) -> Tensor:
+    """A bare variable, which no distribution strategy, tape or Keras layer gets to know of."""
+    handle = tf.raw_ops.VarHandleOp(
+        dtype=value.dtype, shape=value.shape, shared_name=context.anonymous_name()
+    )
+    tf.raw_ops.AssignVariableOp(resource=handle, value=value)
+    return handle
+
+
+def rename_in_error(error: BaseException, names: dict[str, str]) -> None:
+    if isinstance(getattr(error, "message", None), str):
+        for old, new in names.items():
+            error.message = error.message.replace(old, new)  # type: ignore[attr-defined]
+
+
+def twin_options(options: Any, original: Any) -> Any:
+    """Tracing options that make a second, uncached trace with the signature of `original`."""
+    twin = copy.copy(options)
+    twin.function_cache = _NoCache(function_type.FunctionType(original.function_type.parameters.values()))
+    twin.function_captures = None
+    twin.reduce_retracing = twin.bind_graph_to_function = True
+    return twin
+
+
+class _NoCache:
+    def __init__(self, signature: object) -> None:
+        self._signature = signature
+
+    def lookup(self, *_: object) -> None:
+        return None
+
+    def add(self, *_: object) -> None:
+        return None
+
+    def generalize(self, *_: object) -> object:
+        return self._signature
+
+
+def hide_frames(filenames: Iterator[str]) -> AbstractContextManager[object]:
+    """Keeps these files out of the stacks that graph ops remember and show in their errors."""
+    hidden = set(filenames)
+
+    class Filter(tf_stack.StackTraceFilter):  # type: ignore[misc]
+        def get_filtered_filenames(self) -> set[str]:
+            return hidden | (self.parent.get_filtered_filenames() if self.parent else set())
+
+    return Filter()
+
+
+def is_composite(value: object) -> bool:
+    return isinstance(value, composite_tensor.CompositeTensor)
+
+
+def replica_number(replica: tf.distribute.ReplicaContext) -> int:
+    number = replica._replica_id
+    return number if isinstance(number, int) else 0
+
+
+def trace_again(args: Any, kwargs: Any, options: Any) -> Any:
+    return tracing_compilation._maybe_define_function(args, kwargs, options)
+
+
+def compiled_function(concrete: Any) -> CompiledFunction:
+    return concrete._inference_function
+
+
+def create_op(graph: Graph, op_type: str, inputs: list[Tensor], dtypes: list[Any], attrs: Any) -> Operation:
+    return graph._create_op_internal(op_type, inputs, dtypes, attrs=attrs)

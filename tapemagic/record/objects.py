@@ -1,0 +1,169 @@
+"""Recognises tensors, variables and layers among the user's objects, and finds the names they go by."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from tapemagic.record import internals
+from tapemagic.syntax.modules import brief
+
+_DEPTH = 4
+_ITEMS = 64  # looked at in one container
+_OBJECTS = 20_000
+
+
+def is_keras_variable(value: object) -> bool:
+    return any(
+        each.__name__ in ("Variable", "KerasVariable") and "keras" in each.__module__
+        for each in type(value).__mro__[:-1]
+    ) and not isinstance(value, tf.Variable)
+
+
+def is_layer(value: object) -> bool:
+    return any(each.__name__ == "Layer" and "keras" in each.__module__ for each in type(value).__mro__)
+
+
+def is_symbolic_keras(value: object) -> bool:
+    return type(value).__name__ == "KerasTensor"
+
+
+def tensors_in(value: object, depth: int = 2) -> list[Any]:
+    """The eager tensors and variables that `value` is, or holds in lists and dicts."""
+    if isinstance(value, internals.EagerTensor | internals.BaseVariable):
+        return [value]
+    if isinstance(value, list | tuple | dict):
+        items = itertools.islice(value.values() if isinstance(value, dict) else value, _ITEMS if depth else 0)
+        return [
+            found
+            for item in items
+            if not isinstance(item, int | float)
+            for found in tensors_in(item, depth - 1)
+        ]
+    return [value] if is_keras_variable(value) else []
+
+
+def given_name(variable: object) -> str | None:
+    """The name that Keras or the user gave a variable."""
+    if is_keras_variable(variable):
+        return str(getattr(variable, "path", None) or variable.name)  # type: ignore[attr-defined]
+    if not isinstance(variable, tf.Variable):
+        return None
+    name = variable.name.rpartition(":")[0] or variable.name
+    return None if re.fullmatch(r"(.*/)?Variable(_\d+)?", name) else str(name)
+
+
+class Path(NamedTuple):
+    """How to reach an object. `owner` and `last_name` are of its last attribute, or its global."""
+
+    text: str
+    owner: object
+    last_name: str
+
+
+class Namespace:
+    """Searches the user's variables breadth first, and only as far as each question needs."""
+
+    def __init__(self, scopes: Sequence[Mapping[str, object]], preferred: Iterable[str] = ()) -> None:
+        first = set(preferred)
+        roots = [(name, value) for scope in scopes for name, value in list(scope.items()) if _is_public(name)]
+        self._found: dict[int, Path] = {}
+        self._search = self._walk(sorted(roots, key=lambda root: root[0] not in first))
+
+    def find(self, wanted: object) -> Path | None:
+        while id(wanted) not in self._found and next(self._search, False):
+            pass
+        return self._found.get(id(wanted))
+
+    def _walk(self, roots: list[tuple[str, object]]) -> Iterator[bool]:
+        pending = deque((value, Path(name, None, name), 0) for name, value in roots)
+        while pending and len(self._found) < _OBJECTS:
+            value, path, depth = pending.popleft()
+            if id(value) in self._found or isinstance(
+                value, ModuleType | FunctionType | type | str | int | float
+            ):
+                continue
+            self._found[id(value)] = path
+            yield True
+            if depth < _DEPTH:
+                pending.extend((child, inner, depth + 1) for child, inner in _children(value, path))
+
+
+def _children(value: object, path: Path) -> Iterator[tuple[object, Path]]:
+    if issubclass(type(value), tf.Tensor | tf.Variable):
+        return
+    items: Iterable[tuple[object, object]] = ()
+    if isinstance(value, dict):
+        items = ((key, item) for key, item in list(value.items()) if isinstance(key, str | int))
+    elif isinstance(value, list | tuple | deque):
+        items = enumerate(value)
+    else:
+        try:
+            attributes = list(object.__getattribute__(value, "__dict__").items())
+        except AttributeError:
+            attributes = []
+        yield from (
+            (child, Path(f"{path.text}.{name}", value, name))
+            for name, child in attributes
+            if _is_public(name)
+        )
+    for key, item in itertools.islice(items, _ITEMS):
+        yield item, path._replace(text=f"{path.text}[{key!r}]")
+
+
+def _is_public(name: object) -> bool:
+    # The last three are IPython's, and hold every output and the shell itself.
+    return (
+        isinstance(name, str)
+        and name.isidentifier()
+        and name[0] != "_"
+        and name not in ("Out", "exit", "quit")
+    )
+
+
+def source_names(
+    sources: Sequence[object], code: ast.expr | None, namespace: Namespace, known: dict[int, str]
+) -> list[str]:
+    """A unique name for each source, as the user would say it. `code` is the argument that gave them."""
+    parts: Sequence[ast.expr | None] = [None] * len(sources)
+    listed = (
+        code.elts
+        if isinstance(code, ast.List | ast.Tuple)
+        else code.values
+        if isinstance(code, ast.Dict)
+        else None
+    )
+    if listed is not None and len(listed) == len(sources) and not isinstance(code, ast.Dict):
+        parts = listed
+    names = [
+        known.get(position) or _name(source, part, namespace) or _by_position(code, position, len(sources))
+        for position, (source, part) in enumerate(zip(sources, parts, strict=True))
+    ]
+    seen: Counter[str] = Counter()
+    for position, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            names[position] = f"{name} #{seen[name]}"
+    return names
+
+
+def _name(source: object, code: ast.expr | None, namespace: Namespace) -> str | None:
+    given = given_name(source)
+    if is_keras_variable(source) or (given and "/" in given and code is None):
+        return given
+    if text := brief(code):
+        return text
+    path = namespace.find(source)
+    return given if path is None or (given and "[" in path.text) else path.text
+
+
+def _by_position(code: ast.expr | None, position: int, count: int) -> str:
+    text = brief(code) or "sources"
+    return text if count == 1 else f"{text}[{position}]"

@@ -1,0 +1,108 @@
+"""Replaces attributes of TensorFlow for a while, without changing what they do."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple
+
+from tapemagic.record.internals import Seam
+
+
+class Outcome(NamedTuple):
+    result: Any
+    error: BaseException | None
+
+
+# A hook takes the call's arguments and yields once, where the real call runs. It may yield other
+# positional arguments for that call, and it may return without yielding.
+Hook = Generator[tuple[Any, ...] | None, Outcome, None]
+
+
+class Patches:
+    def __init__(self, on_fault: Callable[[Exception], None]) -> None:
+        self.active = True
+        self._on_fault = on_fault
+        self._undo: list[Callable[[], None]] = []
+
+    def on_restore(self, undo: Callable[[], None]) -> None:
+        self._undo.append(undo)
+
+    def replace(self, seam: Seam, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
+        real = getattr(*seam)
+        wrapper = functools.wraps(real)(wrap(real))
+        wrapper.autograph_info__ = None  # type: ignore[attr-defined]  # AutoGraph must not convert it
+
+        def undo() -> None:
+            # Where another tool has wrapped ours since, ours stays and only passes calls on.
+            if getattr(*seam) is wrapper:
+                setattr(*seam, real)
+
+        self._undo.append(undo)
+        setattr(*seam, wrapper)
+
+    def observe(self, seam: Seam, hook: Callable[..., Hook]) -> None:
+        self.replace(seam, lambda real: self.observed(real, hook))
+
+    def observed(self, real: Callable[..., Any], hook: Callable[..., Hook]) -> Callable[..., Any]:
+        """`real` runs exactly once, and a fault in the hook never reaches its caller."""
+
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
+            running = None
+            try:
+                if self.active:
+                    running, args = self._begin(hook, args, kwargs)
+                try:
+                    result = real(*args, **kwargs)
+                except BaseException as error:
+                    drop_own_frame(error)
+                    self._finish(running, Outcome(None, error))
+                    raise
+                self._finish(running, Outcome(result, None))
+                return result
+            finally:
+                if running:
+                    running.close()
+
+        return wrapper
+
+    def restore(self) -> None:
+        self.active = False
+        try:
+            while self._undo:
+                self._undo[-1]()
+                self._undo.pop()
+        finally:
+            if self._undo:  # an interrupt came in between
+                self._undo.pop()()
+                self.restore()
+
+    def _begin(
+        self, hook: Callable[..., Hook], args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Hook | None, tuple[Any, ...]]:
+        try:
+            running = hook(*args, **kwargs)
+        except TypeError:
+            return None, args  # the real function rejects these arguments in its own words
+        try:
+            return running, next(running) or args
+        except StopIteration:
+            pass
+        except Exception as fault:
+            self._on_fault(fault)
+        return None, args
+
+    def _finish(self, running: Hook | None, outcome: Outcome) -> None:
+        try:
+            if running:
+                running.send(outcome)
+        except StopIteration:
+            pass
+        except Exception as fault:
+            self._on_fault(fault)
+
+
+def drop_own_frame(error: BaseException) -> None:
+    """Call it in the wrapper that caught `error`, before a bare `raise`."""
+    if error.__traceback__:
+        error.__traceback__ = error.__traceback__.tb_next

@@ -1,0 +1,113 @@
+"""The arguments of one gradient call."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+import tensorflow as tf
+
+from tapemagic.record import internals, objects
+from tapemagic.record.internals import Tensor
+from tapemagic.record.objects import Namespace
+from tapemagic.record.provenance import Tape, Value
+from tapemagic.record.sites import Site
+from tapemagic.record.state import State
+from tapemagic.syntax.modules import argument, brief
+from tapemagic.trace import Line, Refusal
+
+
+@dataclass(eq=False)
+class Request:
+    state: State
+    method: str
+    tape: Tape
+    user_tape: tf.GradientTape
+    target: object
+    sources: object
+    site: Site
+    line: Line
+    stock_call: bool
+
+    @cached_property
+    def flat_sources(self) -> list[Any]:
+        return list(tf.nest.flatten(self.sources))
+
+    @cached_property
+    def source_tensors(self) -> list[Tensor]:
+        return [internals.differentiated_parts(each)[0] for each in self.flat_sources]
+
+    @cached_property
+    def target_parts(self) -> list[Any]:
+        return [
+            part for each in tf.nest.flatten(self.target) for part in internals.differentiated_parts(each)
+        ]
+
+    @cached_property
+    def namespace(self) -> Namespace:
+        frames = list(itertools.islice(self.state.sites.user_frames(), 4))
+        scopes = [frame.f_locals for frame in frames] + [frame.f_globals for frame in frames[:1]]
+        code = self._sources_code
+        return Namespace(
+            scopes, [each.id for each in ast.walk(code) if isinstance(each, ast.Name)] if code else ()
+        )
+
+    @property
+    def replica(self) -> int:
+        context = tf.distribute.get_replica_context() if tf.distribute.has_strategy() else None
+        return internals.replica_number(context) if context else 0
+
+    @property
+    def target_code(self) -> ast.expr | None:
+        return argument(self._call, 0, "target")
+
+    @property
+    def target_name(self) -> str:
+        return "loss" if self.stock_call else brief(self.target_code) or "target"
+
+    def names(self, known: dict[int, str] | None = None) -> list[str]:
+        return objects.source_names(self.flat_sources, self._sources_code, self.namespace, known or {})
+
+    def watched(self) -> list[Value]:
+        """The variables that the tape lists as watched."""
+        handles = [internals.differentiated_parts(each)[0] for each in self.user_tape.watched_variables()]
+        return [self.state.provenance.of(each) for each in handles if type(each) is internals.EagerTensor]
+
+    def refusal(self) -> Refusal | None:
+        """What to say if the tape raises, where an argument is of a kind that it cannot take."""
+        targets = [each for each in tf.nest.flatten(self.target) if not is_numpy_data(each)]
+        return refusal_for("target", self.line, targets) or refusal_for("source", self.line, self.sources)
+
+    @cached_property
+    def _call(self) -> ast.Call | None:
+        return (
+            None
+            if self.stock_call
+            else self.state.modules[self.line.filename].call_at(self.line, self.method)
+        )
+
+    @property
+    def _sources_code(self) -> ast.expr | None:
+        return argument(self._call, 1, "sources", "source")
+
+
+def is_numpy_data(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic | float)
+
+
+def refusal_for(what: Literal["target", "source", "watch"], line: Line, argument: object) -> Refusal | None:
+    for each in tf.nest.flatten(argument):
+        if type(each) is internals.EagerTensor:
+            continue
+        if objects.is_keras_variable(each):
+            if what == "watch":
+                return Refusal(what, line, "keras-variable", type(each).__name__)
+        elif objects.is_symbolic_keras(each):
+            return Refusal(what, line, "symbolic", type(each).__name__)
+        elif not (tf.is_tensor(each) or internals.is_composite(each)):
+            return Refusal(what, line, "none" if each is None else "other", type(each).__name__)
+    return None

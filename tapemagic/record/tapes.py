@@ -1,0 +1,186 @@
+"""Follows each GradientTape: when it records, what it watches, and what it is asked."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import weakref
+from collections.abc import Iterator
+from pathlib import PurePath
+from types import FrameType
+from typing import Any
+
+import tensorflow as tf
+
+from tapemagic.record import internals, objects
+from tapemagic.record.compiled import CompiledCode
+from tapemagic.record.eager_calls import EagerCalls
+from tapemagic.record.notes import Symbol
+from tapemagic.record.patches import Hook, Outcome
+from tapemagic.record.provenance import Tape
+from tapemagic.record.request import Request, refusal_for
+from tapemagic.record.sites import IN_KERAS
+from tapemagic.record.state import State, callers
+from tapemagic.record.twins import calling_line
+from tapemagic.trace import Refusal
+
+
+class Tapes:
+    def __init__(self, state: State, eager: EagerCalls, compiled: CompiledCode) -> None:
+        self._state = state
+        self._eager = eager
+        self._compiled = compiled
+        self._by_id: dict[int, tuple[weakref.ref[Any], Tape]] = {}
+
+    def attach(self) -> None:
+        patches = self._state.patches
+        patches.observe(internals.PUSH_TAPE, self._on_push)
+        patches.observe(internals.POP_TAPE, self._on_pop)
+        patches.observe(internals.WATCH, self._on_watch)
+        for seam in internals.GRADIENT_METHODS:
+            patches.observe(seam, functools.partial(self._on_gradient, seam.name))
+
+    def _tape_of(self, user_tape: tf.GradientTape) -> Tape:
+        known = self._by_id.get(id(user_tape))
+        if known:
+            return known[1]
+        tape = self._begin(user_tape, None)
+        tape.complete = False
+        return tape
+
+    def _begin(self, user_tape: tf.GradientTape, previous: Tape | None) -> Tape:
+        tape = Tape(self._state.provenance.tick(), internals.watches_variables(user_tape), previous)
+        self._by_id[id(user_tape)] = (
+            weakref.ref(user_tape, functools.partial(self._drop, id(user_tape))),
+            tape,
+        )
+        self._state.pending_tapes.add(tape)
+        return tape
+
+    def _drop(self, key: int, _: object) -> None:
+        if known := self._by_id.pop(key, None):
+            self._retire(known[1])
+
+    def _retire(self, tape: Tape) -> None:
+        self._state.pending_tapes.discard(tape)
+        if not tape.traced_at:
+            tape.watches = {}  # they and the values that the tape recorded would keep each other alive
+
+    def _on_push(self, user_tape: tf.GradientTape) -> Hook:
+        is_new = internals.is_spent_or_new(user_tape)
+        if (yield None).error:
+            return
+        if is_new:
+            previous = self._by_id.get(id(user_tape), (None, None))[1]
+            if previous:
+                self._retire(previous)
+            tape = self._begin(user_tape, previous)
+            tape.traced_at = None if tf.executing_eagerly() else calling_line()
+        else:
+            tape = self._tape_of(user_tape)
+        if self._state.thread.backward is None:  # `jacobian` opens the tape again for its own ops
+            tape.end = None
+        self._state.thread.tapes += (tape,)
+
+    def _on_pop(self, user_tape: tf.GradientTape) -> Hook:
+        if (yield None).error:
+            return
+        tape, thread = self._tape_of(user_tape), self._state.thread
+        thread.tapes = tuple(each for each in thread.tapes if each is not tape)
+        if tape.end is None:
+            tape.end = self._state.provenance.tick()
+        if thread.backward is None and _keras_skips_gradient(_first(callers(), skipping="__exit__")):
+            self._ask_for_nothing(tape, user_tape)
+
+    def _ask_for_nothing(self, tape: Tape, user_tape: tf.GradientTape) -> None:
+        if request := self._request("gradient", tape, user_tape, [], []):
+            running = self._calls(request)
+            next(running)
+            with contextlib.suppress(StopIteration):
+                running.send(Outcome([], None))
+
+    def _on_watch(self, user_tape: tf.GradientTape, tensor: object) -> Hook:
+        state = self._state
+        error = (yield None).error
+        if state.thread.muted:
+            return
+        if isinstance(error, Exception):
+            line = state.sites.here().line
+            if line and (refusal := refusal_for("watch", line, tensor)):
+                state.refusal(refusal)
+            return
+        tape, now = self._tape_of(user_tape), state.provenance.tick()
+        for each in tf.nest.flatten(tensor):
+            for part in internals.differentiated_parts(each):
+                if type(part) is internals.EagerTensor:
+                    tape.watches.setdefault(state.provenance.of(part), now)
+                elif tf.is_symbolic_tensor(part):
+                    tape.watches.setdefault(Symbol(id(part.graph), part.name), now)
+
+    def _on_gradient(self, method: str, user_tape: tf.GradientTape, *args: Any, **kwargs: Any) -> Hook:
+        state = self._state
+        given = dict(zip(("target", "sources"), args, strict=False)) | kwargs
+        if "source" in given:
+            given["sources"] = given["source"]
+        if "target" not in given or "sources" not in given:
+            return
+        if state.thread.backward is not None or state.thread.muted or _is_tensorflow(_first(callers())):
+            return
+        was_spent = internals.is_spent_or_new(user_tape)
+        tape = self._tape_of(user_tape)
+        request = self._request(method, tape, user_tape, given["target"], given["sources"])
+        if request is None:
+            return
+        if was_spent:
+            state.refusal(
+                Refusal("spent", request.line, sources=tuple(request.names()), first_call=tape.spent_at)
+            )
+            return
+        if refusal := request.refusal():
+            if (yield None).error:
+                state.refusal(refusal)
+            return
+        yield from self._calls(request)
+        if internals.is_spent_or_new(user_tape):
+            tape.spent_at = request.line
+            self._retire(tape)
+
+    def _calls(self, request: Request) -> Hook:
+        return self._eager.observe(request) if tf.executing_eagerly() else self._compiled.observe(request)
+
+    def _request(
+        self, method: str, tape: Tape, user_tape: tf.GradientTape, target: object, sources: object
+    ) -> Request | None:
+        sites = self._state.sites
+        site = sites.here() if tf.executing_eagerly() else sites.of_stack(internals.mapped_stack())
+        line = site.line or sites.waiting_line()
+        if line is None:
+            self._state.unseen("A gradient was taken with no line of your code running.", None)
+            return None
+        is_stock = bool(site.through & IN_KERAS) or site.line is None
+        return Request(self._state, method, tape, user_tape, target, sources, site, line, is_stock)
+
+
+def _first(frames: Iterator[FrameType], skipping: str = "") -> FrameType:
+    # AutoGraph and TensorFlow's error filter stand between a caller and what it calls.
+    return next(
+        frame
+        for frame in frames
+        if frame.f_code.co_name not in (skipping, "_call_unconverted", "converted_call", "error_handler")
+    )
+
+
+def _is_tensorflow(frame: FrameType) -> bool:
+    """Whether the tape is one of TensorFlow's own, as in `recompute_grad` and `py_function`."""
+    module = frame.f_globals.get("__name__", "")
+    return (
+        bool(module.startswith("tensorflow.python.")) and "optimizer" not in module and "keras" not in module
+    )
+
+
+def _keras_skips_gradient(frame: FrameType) -> bool:
+    """Keras 3 leaves its tape unasked when the model has nothing to train."""
+    if frame.f_code.co_name != "train_step" or "keras" not in PurePath(frame.f_code.co_filename).parts:
+        return False
+    model = frame.f_locals.get("self")
+    return objects.is_layer(model) and not model.trainable_weights  # type: ignore[union-attr]

@@ -1,0 +1,180 @@
+"""Finds the gradient calls in a function that was traced before the check.
+
+A finished graph does not show them: a None gradient leaves no op behind. So the Python function is traced
+a second time. That twin is only read. The graph that runs is always the original.
+"""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import dataclasses
+import io
+import itertools
+import random
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapemagic.record import internals
+from tapemagic.record.internals import Graph, Operation
+from tapemagic.record.notes import GraphCall, GraphNotes, OpNote, Symbol, all_ops
+from tapemagic.record.provenance import Value
+from tapemagic.record.sites import OWN_FOLDER
+from tapemagic.record.state import State
+from tapemagic.syntax import definitions
+from tapemagic.syntax.modules import argument, callee_name
+
+_METHODS = frozenset(seam.name for seam in internals.GRADIENT_METHODS)
+
+
+def calling_line() -> tuple[str, int]:
+    """The innermost line outside TensorFlow itself."""
+    stack = internals.mapped_stack()
+    frames = (stack[position] for position in range(len(stack) - 1, -1, -1))
+    found = next(each for each in frames if not _is_machinery(each.filename))
+    return found.filename, found.lineno
+
+
+def has_backward_ops(graph: Graph) -> bool:
+    return any("gradient_tape/" in op.name for op in all_ops(graph))
+
+
+def find_calls(state: State, notes: GraphNotes, original: Any, args: Any, kwargs: Any, options: Any) -> None:
+    if not (has_backward_ops(original.graph) or _code_takes_gradient(state, original.graph)):
+        return
+    line = state.sites.here().line
+    try:
+        with _without_side_effects():
+            twin = internals.trace_again(args, kwargs, internals.twin_options(options, original))
+    except Exception as error:
+        state.unseen(
+            f"`{options.name}` was traced before the check, and tracing it again to find its gradient calls raised "
+            f"{type(error).__name__}. Define it anew in the checked cell.",
+            line,
+        )
+        return
+    if _same_structure(original.graph, twin.graph):
+        notes.twins[original.graph] = twin
+        return
+    calls = [
+        _fitted(state, notes, call, twin.graph, original.graph) for call in notes.calls.get(twin.graph, ())
+    ]
+    notes.calls[original.graph] = [call for call in calls if call]
+    nested = any(path for path, _ in notes.calls_under(twin.graph))
+    if nested or None in calls or (not calls and has_backward_ops(original.graph)):
+        state.unseen(
+            f"`{options.name}` runs a graph that was traced when Python values it reads were different, so its "
+            "gradient calls could not be checked. Define it anew, or `compile` the model again.",
+            line,
+        )
+
+
+def _is_machinery(filename: str) -> bool:
+    inside_tensorflow = "/tensorflow/python/" in filename.replace("\\", "/")
+    return inside_tensorflow or filename.startswith(OWN_FOLDER) or filename.endswith("contextlib.py")
+
+
+def _code_takes_gradient(state: State, graph: Graph) -> bool:
+    """Whether a function that made an op of the graph holds a gradient call."""
+    places = {
+        (frame.filename, frame.lineno)
+        for op in all_ops(graph)
+        for frame in itertools.dropwhile(
+            lambda frame: frame.name != "func_graph_from_py_func", op.traceback or ()
+        )
+        if not _is_machinery(frame.filename)
+    }
+    functions = {state.modules[filename].function_around(number) for filename, number in places}
+    return any(
+        isinstance(node, ast.Call) and callee_name(node) in _METHODS
+        for function in filter(None, functions)
+        for node in ast.walk(function)
+    )
+
+
+@contextlib.contextmanager
+def _without_side_effects() -> Iterator[None]:
+    """Holds back those that can be: output, warnings, new variables, and the global random generators."""
+
+    def refuse_variable(*_: object, **__: object) -> None:
+        raise ValueError("A second trace may create no variable.")
+
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with (
+            contextlib.redirect_stdout(io.StringIO()),
+            warnings.catch_warnings(action="ignore"),
+            tf.variable_creator_scope(refuse_variable),
+            internals.stop_tapes(),
+        ):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002
+
+
+def _same_structure(original: Graph, twin: Graph) -> bool:
+    """Constants may differ: they change neither the flow nor the names of its tensors."""
+
+    def outline(graph: Graph) -> list[object]:
+        return [(op.name, op.type, *(each.name for each in op.inputs)) for op in all_ops(graph)]
+
+    return _variables(original) == _variables(twin) and outline(original) == outline(twin)
+
+
+def _variables(graph: Graph) -> list[int]:
+    return [id(each) for each in graph.external_captures if each.dtype == tf.resource]
+
+
+def _fitted(
+    state: State, notes: GraphNotes, call: GraphCall, twin: Graph, original: Graph
+) -> GraphCall | None:
+    """The twin's call, moved to the original graph by the lines that made its ops."""
+    tape, module = call.tape, state.modules[call.stack[0]]
+    block = tape.traced_at and state.modules[tape.traced_at[0]].statement_at(tape.traced_at[1])
+    target = argument(
+        module.call_at(dataclasses.replace(call.line, number=call.stack[1], span=None), call.method),
+        0,
+        "target",
+    )
+    if not (tape.traced_at and isinstance(block, ast.With) and isinstance(target, ast.Name)):
+        return None
+    if not set(_variables(original)) <= set(_variables(twin)):
+        return None  # the names now stand for other variables
+
+    def made_by(op: Operation, filename: str, statements: list[Any]) -> bool:
+        lines = [frame.lineno for frame in op.traceback or () if frame.filename == filename]
+        return any(each.lineno <= line <= each.end_lineno for each in statements for line in lines)
+
+    found = definitions.reaching(module, module.scope_of(target), target.id, target)[0]
+    assignments = [module.statement_at(each.value.lineno) for each in found]
+    operations = original.get_operations()
+    results = [op for op in operations if op.outputs and made_by(op, module.filename, assignments)]
+    symbols = [each for each in (*call.sources, *tape.watches) if isinstance(each, Symbol)]
+    arguments = {each.name for each in original.inputs} & {each.name for each in twin.inputs}
+    if not results or any(each.name not in arguments for each in symbols):
+        return None
+
+    def moved(tensor: Value | Symbol) -> Value | Symbol:
+        return tensor._replace(graph=id(original)) if isinstance(tensor, Symbol) else tensor
+
+    clock = tape.start - 1
+    for op in operations:
+        inside = made_by(op, tape.traced_at[0], [block])
+        clock = call.clock if inside else clock
+        notes.ops[original][op.name] = OpNote((tape,) if inside else (), clock, ())
+        clock = call.clock + 1 if op is results[-1] else clock
+    tape.watches = {moved(each): tape.start for each in tape.watches}  # type: ignore[arg-type]
+    return dataclasses.replace(
+        call,
+        targets=[Symbol(id(original), results[-1].outputs[0].name)],
+        sources=[moved(each) for each in call.sources],
+        gradients=None,
+        blocked={},
+        backflow={},
+        stale=True,
+    )

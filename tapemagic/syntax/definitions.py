@@ -1,0 +1,116 @@
+"""Which assignments may have given a name its value."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from tapemagic.syntax.modules import Module, Scope
+
+_MUTATORS = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "put"})
+_CONDITIONAL = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.Match)
+_LOOPS = (ast.For, ast.AsyncFor, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+class Definition(NamedTuple):
+    value: ast.expr
+    replaces: bool  # False for `+=`, `append` and the like, which keep the old value too
+    position: int | None = None  # in the tuple that `value` gives
+
+
+# A variable is filed under its scope and name, and an attribute under None and its name.
+_Index = dict[tuple[Scope | None, str], list[Definition]]
+_indexes: WeakKeyDictionary[Module, _Index] = WeakKeyDictionary()
+
+
+def of_attribute(module: Module, name: str) -> list[Definition]:
+    return _index(module).get((None, name), [])
+
+
+def reaching(module: Module, scope: Scope, name: str, use: ast.expr | None) -> tuple[list[Definition], bool]:
+    """The definitions that `use`, or else the end of the scope, may see; and whether one always runs."""
+    around = list(module.ancestors(use)) if use else []
+    for outer in around:
+        for generator in outer.generators if isinstance(outer, _COMPREHENSIONS) else ():
+            bound = [found for key, found in _unpack(generator.target, generator.iter) if _is(key, name)]
+            if bound and generator.iter is not use and generator.iter not in around:
+                return bound, True
+
+    candidates = _index(module).get((scope, name), [])
+    earlier = [each for each in candidates if use is None or _end(each.value) <= (use.lineno, use.col_offset)]
+    found, certain, loops = [], False, [outer for outer in around if isinstance(outer, _LOOPS)]
+    for definition in reversed(earlier):
+        found.append(definition)
+        outers = list(module.ancestors(definition.value))
+        guards = [outer for outer in outers if isinstance(outer, _CONDITIONAL)]
+        if definition.replaces and all(guard in around for guard in guards):
+            certain, loops = True, [loop for loop in loops if loop not in outers]
+            break
+    carried = [
+        each
+        for each in candidates[len(earlier) :]
+        if any(outer in loops for outer in module.ancestors(each.value))
+    ]
+    return found + carried, certain
+
+
+def _index(module: Module) -> _Index:
+    if module not in _indexes:
+        index: _Index = defaultdict(list)
+        for node in ast.walk(module.tree):
+            for target, definition in _definitions(node):
+                while isinstance(target, ast.Subscript):
+                    target, definition = target.value, definition._replace(replaces=False)
+                if isinstance(target, ast.Name):
+                    index[module.scope_of(node), target.id].append(definition)
+                elif isinstance(target, ast.Attribute):
+                    index[None, target.attr].append(definition)
+        _indexes[module] = {
+            key: sorted(all_, key=lambda each: _end(each.value)) for key, all_ in index.items()
+        }
+    return _indexes[module]
+
+
+def _definitions(node: ast.AST) -> Iterator[tuple[ast.expr, Definition]]:
+    match node:
+        case ast.Assign(targets=targets, value=value):
+            for target in targets:
+                yield from _unpack(target, value)
+        case (
+            ast.AnnAssign(target=ast.expr() as target, value=ast.expr() as value)
+            | ast.NamedExpr(target=target, value=value)
+            | ast.For(target=target, iter=value)
+        ):
+            yield from _unpack(target, value)
+        case ast.AugAssign(target=target, value=value):
+            yield target, Definition(value, False)
+        case ast.Call(func=ast.Attribute(value=target, attr=method), args=[*_, value]) if method in _MUTATORS:
+            yield target, Definition(value, False)
+
+
+def _unpack(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, Definition]]:
+    if not isinstance(target, ast.Tuple | ast.List):
+        yield target.value if isinstance(target, ast.Starred) else target, Definition(value, True)
+        return
+    match value:
+        case ast.Tuple(elts=parts) | ast.List(elts=parts) | ast.Call(func=ast.Name(id="zip"), args=parts) if (
+            len(parts) == len(target.elts)
+        ):
+            for inner, part in zip(target.elts, parts, strict=True):
+                yield from _unpack(inner, part)
+        case _:
+            for position, inner in enumerate(target.elts):
+                for name, definition in _unpack(inner, value):
+                    yield name, definition._replace(position=position)
+
+
+def _is(target: ast.expr, name: str) -> bool:
+    return isinstance(target, ast.Name) and target.id == name
+
+
+def _end(node: ast.expr) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0

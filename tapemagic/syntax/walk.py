@@ -1,0 +1,250 @@
+"""Walks from an expression back through the assignments and calls that gave its value.
+
+It runs none of the user's code: names are looked up in dictionaries, never through properties.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from types import FunctionType, ModuleType
+from typing import Generic, TypeVar
+
+from tapemagic.syntax import definitions
+from tapemagic.syntax.modules import Function, Module, Modules, Scope, callee_name
+
+MISSING = object()
+_BUDGET = 2000  # expressions in one walk
+_METADATA = frozenset({"shape", "dtype", "ndim", "size", "name", "device"})
+_VALUE_BLIND = frozenset({"len", "range", "isinstance", "type", "shape", "size", "zeros_like", "ones_like"})
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """A running or finished scope: the values still known in it, and what its caller passed."""
+
+    module: Module
+    scope: Scope
+    values: Mapping[str, object]
+    globals: Mapping[str, object]
+    arguments: Mapping[str, tuple[ast.expr, Context]] = field(default_factory=dict)
+
+    def evaluate(self, node: ast.expr) -> object:
+        """The present value of a name or a chain of attributes and constant indices, or MISSING."""
+        match node:
+            case ast.Name(id=name):
+                if name in self.values:
+                    return self.values[name]
+                if name in self.arguments and not self._assigns(name):
+                    passed, caller = self.arguments[name]
+                    return caller.evaluate(passed)
+                if self.is_local(name):
+                    return MISSING
+                return self.globals.get(name, getattr(builtins, name, MISSING))
+            case ast.Attribute(value=owner, attr=name):
+                return _attribute(self.evaluate(owner), name)
+            case ast.Subscript(value=owner, slice=ast.Constant(value=key)):
+                items = self.evaluate(owner)
+                if isinstance(items, dict):
+                    return dict.get(items, key, MISSING)
+                if isinstance(items, list | tuple) and isinstance(key, int) and key < len(items):
+                    return items[key]
+        return MISSING
+
+    def is_local(self, name: str) -> bool:
+        if isinstance(self.scope, ast.Module):
+            return False
+        return name in parameters(self.scope) or self._assigns(name)
+
+    def _assigns(self, name: str) -> bool:
+        return any(each.replaces for each in definitions.reaching(self.module, self.scope, name, None)[0])
+
+
+@dataclass(frozen=True)
+class Step(Generic[State]):
+    node: ast.expr
+    context: Context
+    state: State
+    position: int | None = None  # only this item of the tuple matters
+
+
+class Walker(Generic[State]):
+    """`visit` gives the state to go on with, or None to go no further behind an expression."""
+
+    def __init__(
+        self,
+        modules: Modules,
+        files: Sequence[str],
+        is_user_file: Callable[[str], bool],
+        visit: Callable[[Step[State]], State | None],
+    ) -> None:
+        self._modules = modules
+        self._files = files  # where globals are assigned, oldest first
+        self._is_user_file = is_user_file
+        self._visit = visit
+
+    def walk(self, starts: Iterable[Step[State]]) -> None:
+        pending, seen = list(starts), set()
+        while pending and len(seen) < _BUDGET:
+            step = pending.pop()
+            key = (step.node, step.state, step.position, id(step.context.values.get("self")))
+            if key not in seen and not _ignores_values(step.node):
+                seen.add(key)
+                if (state := self._visit(step)) is not None:
+                    pending.extend(self._behind(replace(step, state=state)))
+
+    def of_global(self, name: str, globals_: Mapping[str, object], state: State) -> Iterator[Step[State]]:
+        return self._in_files(self._files, name, globals_, state)
+
+    def of_attribute(
+        self, owner: object, name: str, globals_: Mapping[str, object], state: State
+    ) -> Iterator[Step[State]]:
+        classes = {each.__name__ for each in type(owner).__mro__}
+        for filename in reversed(self._files):
+            module, found = self._modules[filename], False
+            for each in definitions.of_attribute(module, name):
+                holders = [
+                    outer.name for outer in module.ancestors(each.value) if isinstance(outer, ast.ClassDef)
+                ]
+                if holders and holders[0] not in classes:
+                    continue
+                scope, found = module.scope_of(each.value), True
+                values = dict.fromkeys(parameters(scope)[:1], owner) if holders else {}
+                yield Step(each.value, Context(module, scope, values, globals_), state, each.position)
+            if found:
+                return
+
+    def user_callee(self, call: ast.Call, context: Context) -> Context | None:
+        """The scope that `call` runs, if the user wrote it."""
+        callee, owner = context.evaluate(call.func), MISSING
+        if isinstance(callee, FunctionType):
+            if isinstance(call.func, ast.Attribute):
+                owner = context.evaluate(call.func.value)
+            options: list[object] = [callee]
+        else:
+            owner, options = callee, [_attribute(callee, name) for name in ("__call__", "call")]
+        for function in options:
+            if isinstance(function, FunctionType) and self._is_user_file(function.__code__.co_filename):
+                module = self._modules[function.__code__.co_filename]
+                if scope := _definition_of(module, function):
+                    bound = owner is not MISSING and not isinstance(owner, ModuleType | type)
+                    values = dict.fromkeys(parameters(scope)[:1], owner) if bound else {}
+                    arguments = bind(call, scope, context, skip=int(bound))
+                    return Context(module, scope, values, function.__globals__, arguments)
+        return None
+
+    def _behind(self, step: Step[State]) -> Iterable[Step[State]]:
+        node, context, state = step.node, step.context, step.state
+        parts: Iterable[ast.AST]
+        match node:
+            case ast.Name():
+                return self._of_name(node, step)
+            case ast.Attribute(value=owner, attr=name):
+                holder = context.evaluate(owner)
+                if isinstance(holder, ModuleType):
+                    return ()
+                if name in getattr(holder, "__dict__", ()):
+                    return self.of_attribute(holder, name, context.globals, state)
+                parts = [owner]
+            case ast.Call():
+                if callee := self.user_callee(node, context):
+                    return [Step(each, callee, state, step.position) for each in _results(callee)]
+                parts = [
+                    *operands(node),
+                    *([node.func.value] if isinstance(node.func, ast.Attribute) else []),
+                ]
+            case ast.Tuple(elts=items) if step.position is not None and step.position < len(items):
+                parts = [items[step.position]]
+            case ast.IfExp(body=body, orelse=other):
+                parts = [body, other]
+            case ast.Lambda():
+                parts = []
+            case _:
+                parts = ast.iter_child_nodes(node)
+        return [Step(part, context, state) for part in parts if isinstance(part, ast.expr)]
+
+    def _of_name(self, node: ast.Name, step: Step[State]) -> Iterator[Step[State]]:
+        context, module = step.context, step.context.module
+        if isinstance(context.evaluate(node), ModuleType | FunctionType | type):
+            return
+        found, certain = definitions.reaching(module, context.scope, node.id, node)
+        yield from (Step(each.value, context, step.state, each.position) for each in found)
+        if certain:
+            return
+        if node.id in context.arguments:
+            yield Step(*context.arguments[node.id], step.state)
+        elif not context.is_local(node.id):
+            files = list(self._files)
+            if isinstance(context.scope, ast.Module) and module.filename in files:
+                files = files[: files.index(module.filename)]
+            yield from self._in_files(files, node.id, context.globals, step.state)
+
+    def _in_files(
+        self, files: Sequence[str], name: str, globals_: Mapping[str, object], state: State
+    ) -> Iterator[Step[State]]:
+        for filename in reversed(files):
+            module = self._modules[filename]
+            found, certain = definitions.reaching(module, module.tree, name, None)
+            context = Context(module, module.tree, {}, globals_)
+            yield from (Step(each.value, context, state, each.position) for each in found)
+            if certain:
+                return
+
+
+def parameters(scope: Scope) -> list[str]:
+    if isinstance(scope, ast.Module):
+        return []
+    return [each.arg for each in (*scope.args.posonlyargs, *scope.args.args, *scope.args.kwonlyargs)]
+
+
+def bind(call: ast.Call, scope: Scope, caller: Context, skip: int) -> dict[str, tuple[ast.expr, Context]]:
+    passed = dict(zip(parameters(scope)[skip:], call.args, strict=False))
+    passed |= {each.arg: each.value for each in call.keywords if each.arg}
+    return {name: (value, caller) for name, value in passed.items()}
+
+
+def operands(node: ast.AST) -> list[ast.expr]:
+    """What an operator or a call was given."""
+    if isinstance(node, ast.Call):
+        return [*node.args, *(each.value for each in node.keywords)]
+    return [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+
+
+def _results(callee: Context) -> list[ast.expr]:
+    if isinstance(callee.scope, ast.Lambda):
+        return [callee.scope.body]
+    return [
+        node.value
+        for node in ast.walk(callee.scope)
+        if isinstance(node, ast.Return | ast.Yield)
+        and node.value
+        and callee.module.scope_of(node) is callee.scope
+    ]
+
+
+def _definition_of(module: Module, function: FunctionType) -> Function | None:
+    first = function.__code__.co_firstlineno  # that of its first decorator
+    for node in ast.walk(module.tree):
+        if isinstance(node, Function):
+            decorators = getattr(node, "decorator_list", [])
+            if (decorators[0] if decorators else node).lineno == first:
+                return node
+    return None
+
+
+def _attribute(owner: object, name: str) -> object:
+    if owner is MISSING:
+        return MISSING
+    found = inspect.getattr_static(owner, name, MISSING)
+    return MISSING if isinstance(found, property) else found
+
+
+def _ignores_values(node: ast.expr) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr in _METADATA
+    return isinstance(node, ast.Call) and callee_name(node) in _VALUE_BLIND
