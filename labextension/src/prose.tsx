@@ -1,6 +1,32 @@
 import type { JSX } from 'preact';
 
+/** Code that wraps after its punctuation sooner than within a name. */
+export function Breakable({ code }: { code: string }): JSX.Element {
+  return (
+    <>
+      {code.split(/(?<=[/(])/).map((piece) => (
+        <>
+          {piece}
+          <wbr />
+        </>
+      ))}
+    </>
+  );
+}
+
 /** Text in which `backticks` mark code. */
 export function Prose({ text }: { text: string }): JSX.Element {
-  return <>{text.split('`').map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</>;
+  return (
+    <>
+      {text.split('`').map((piece, index) =>
+        index % 2 ? (
+          <code>
+            <Breakable code={piece} />
+          </code>
+        ) : (
+          piece
+        ),
+      )}
+    </>
+  );
 }

@@ -39,7 +39,7 @@ _WORDS = {
     "step": "step",
     "moreFindings": "Show {} more findings",
     "notes": "{} notes",
-    "noPlots": "The plots could not be drawn: {}",
+    "noPlots": "fault inside tapemagic: this part could not be drawn ({})",
     "none": wording.STATUS_WORDS["none"],
     "zero": wording.STATUS_WORDS["zero"],
     "nonFinite": wording.STATUS_WORDS["non-finite"],
@@ -134,12 +134,6 @@ def _variable(row: wording.Row) -> Json:
 def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
     own = [finding for name, finding in findings.items() if name in node.findings]
     location = node.location
-    caption = [
-        f"line {location.line}"
-        if location and node.kind != "source" and (own or node.kind != "layer")
-        else "",
-        f"×{node.runs:,}" if node.runs > 1 else "",
-    ]
     norm = "not measured" if node.norm is None else wording.measure(node.norm)
     details = [
         "/".join(node.group),
@@ -153,7 +147,7 @@ def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
         "id": node.id,
         "kind": node.kind,
         "label": node.label,
-        "caption": " · ".join(filter(None, caption)),
+        "caption": _caption(node),
         "details": list(filter(None, details)),
         "live": node.live,
         "group": node.group,
@@ -161,6 +155,15 @@ def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
         "badge": _badge(own[0]) if own else None,
         "line": line(location) if location else None,
     }
+
+
+def _caption(node: FlowNode) -> str:
+    if node.kind == "target":
+        return "target"
+    # A stock layer's line is only that of the model's call.
+    telling = node.kind == "statement" or (node.kind == "layer" and node.findings)
+    parts = [f"line {node.location.line}"] if node.location and telling else []
+    return " · ".join([*parts, f"×{node.runs:,}"] if node.runs > 1 else parts)
 
 
 def _edge(edge: FlowEdge, findings: Mapping[str, Finding]) -> Json:

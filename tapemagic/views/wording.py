@@ -112,7 +112,9 @@ def _symptom(report: Report, among: Container[str] | None = None) -> str | None:
         if len(names) == 1:
             return f"`{names[0]}` gets {symptom}"
         if names:
-            return f"{len(names):,} of {total:,} sources get {symptom}"
+            everything = "both" if total == 2 else f"all {total:,}"
+            share = everything if len(names) == total else f"{len(names):,} of {total:,}"
+            return f"{share} sources get {symptom}"
     return None
 
 

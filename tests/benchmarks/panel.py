@@ -68,9 +68,8 @@ def measure_reruns(lab, meter):
         runs.append(meter.run(lab, 2))
         if number == 1 or number % 10 == 0:
             wait_until_drawn(lab.sidebar)
-            print(
-                f"re-run {number}: heap {meter.heap_megabytes():.1f} MB, {lab.ask_kernel(WIDGET_COUNT)} widgets"
-            )
+            widgets = lab.ask_kernel(WIDGET_COUNT)
+            print(f"re-run {number}: heap {meter.heap_megabytes():.1f} MB, {widgets} widgets")
     paints, sizes = zip(*runs, strict=True)
     print(f"re-runs: at most {max(sizes):.0f} kB sent")
     print(f"re-runs: painted after {statistics.median(paints):.2f} s (median), {max(paints):.2f} s (worst)")

@@ -4,10 +4,9 @@ from itertools import combinations
 
 from playwright.sync_api import expect
 
-_LABELS = """plot => [...plot.querySelectorAll('svg text')].filter(text => text.textContent.trim()).map(text => {
-    const { left, right, top, bottom } = text.getBoundingClientRect();
-    return { text: text.textContent, left, right, top, bottom };
-})"""
+_LABELS = """plot => [...plot.querySelectorAll('svg text')]
+    .filter(label => label.textContent.trim())
+    .map(label => ({ text: label.textContent, ...label.getBoundingClientRect().toJSON() }))"""
 _LEADING = 3  # px; the boxes of two lines of text touch before their letters do
 
 

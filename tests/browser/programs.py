@@ -62,11 +62,11 @@ RESNET = [
     """\
 import keras, tensorflow as tf
 model = keras.applications.ResNet50(weights=None, input_shape=(64, 64, 3), classes=10)
-x = tf.random.normal([2, 64, 64, 3])""",
+x, labels = tf.random.normal([2, 64, 64, 3]), tf.constant([1, 2])""",
     """\
 %%tapecheck
 with tf.GradientTape() as tape:
-    loss = tf.reduce_mean(keras.losses.sparse_categorical_crossentropy([1, 2], model(x, training=True)))
+    loss = tf.reduce_mean(keras.losses.sparse_categorical_crossentropy(labels, model(x, training=True)))
 gradients = tape.gradient(loss, model.trainable_variables)""",
 ]
 

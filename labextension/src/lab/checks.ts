@@ -113,6 +113,7 @@ export class NotebookChecks {
     const cells = this.codeCells;
     for (const cell of cells) {
       cell.outputs.changed.connect(this.scheduleRead, this);
+      cell.stateChanged.connect(this.scheduleRead, this);
     }
     const before = this.checks;
     this.checks = cells.flatMap((cell) => {

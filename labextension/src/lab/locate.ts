@@ -4,7 +4,9 @@ import type { ICodeCellModel } from '@jupyterlab/cells';
 import type { Line } from '../content';
 
 export function holds(text: string, line: Line): boolean {
-  return text.trim() === line.code.trim();
+  // Of a `%time` line, a report holds only the Python that ran.
+  const python = (code: string): string => code.trim().replace(/^%time\s+/, '');
+  return python(text) === python(line.code);
 }
 
 /** The number of the nearest line that still has the reported text. */

@@ -3,7 +3,7 @@ import { useMemo, useState } from 'preact/hooks';
 
 import { type Excerpt, fill, type Finding } from '../content';
 import { requestJump } from '../jump';
-import { Prose } from '../prose';
+import { Breakable, Prose } from '../prose';
 import { chainFigure } from './charts/chain';
 import { type Canvas, Plot } from './plot';
 import type { Selection } from './selection';
@@ -25,9 +25,11 @@ function Code({ excerpt }: { excerpt: Excerpt }): JSX.Element {
       <span class="tm-number">{excerpt.number}</span>
       <div>
         <div class="tm-source">
-          {before}
-          <mark>{underlined}</mark>
-          {after}
+          <Breakable code={before} />
+          <mark>
+            <Breakable code={underlined} />
+          </mark>
+          <Breakable code={after} />
         </div>
         <div class="tm-label">
           <Prose text={excerpt.label} />
@@ -83,18 +85,6 @@ function Explanation({ finding, canvas }: { finding: Finding; canvas: Canvas }):
         ))}
       </div>
       <Code excerpt={finding.excerpt} />
-      {finding.related.map((excerpt) => (
-        <div
-          class="tm-related tm-note"
-          onClick={(event) => {
-            event.stopPropagation();
-            requestJump(event.target, excerpt.line);
-          }}
-        >
-          <div class="tm-where">{place(excerpt)}</div>
-          <Code excerpt={excerpt} />
-        </div>
-      ))}
       <dl>
         <dt>{words.why}</dt>
         <dd>
@@ -105,6 +95,22 @@ function Explanation({ finding, canvas }: { finding: Finding; canvas: Canvas }):
           <Prose text={finding.fix} />
         </dd>
       </dl>
+      {finding.related.map((excerpt) => (
+        <div
+          class="tm-related"
+          onClick={(event) => {
+            event.stopPropagation();
+            requestJump(event.target, excerpt.line);
+          }}
+        >
+          {place(excerpt)} <Prose text={excerpt.label} />{' '}
+          {excerpt.code.some(Boolean) && (
+            <code>
+              <Breakable code={excerpt.code.join('')} />
+            </code>
+          )}
+        </div>
+      ))}
       {finding.chain.length > 1 && canvas.width > 0 && <Chain finding={finding} canvas={canvas} />}
     </>
   );

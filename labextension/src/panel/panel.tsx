@@ -3,6 +3,7 @@ import { useMemo, useRef, useState } from 'preact/hooks';
 
 import type { Content } from '../content';
 import { Prose } from '../prose';
+import { Contained } from './contained';
 import { Findings } from './findings';
 import { Graph } from './graph/graph';
 import type { Plotly } from './plot';
@@ -114,18 +115,22 @@ export function Panel({ content, plotly }: { content: Content; plotly: Promise<P
             </p>
           )}
           {call.nodes.length > 0 && (
-            <Graph
-              call={call}
-              findings={findings}
-              canvas={canvas}
-              downward={narrow}
-              lit={lit}
-              selection={selection}
-              select={select}
-            />
+            <Contained words={words}>
+              <Graph
+                call={call}
+                findings={findings}
+                canvas={canvas}
+                downward={narrow}
+                lit={lit}
+                selection={selection}
+                select={select}
+              />
+            </Contained>
           )}
           {call.variables.length > 0 && (
-            <Variables call={call} columns={content.columns} canvas={canvas} lit={lit} select={select} />
+            <Contained words={words}>
+              <Variables call={call} columns={content.columns} canvas={canvas} lit={lit} select={select} />
+            </Contained>
           )}
         </div>
       )}

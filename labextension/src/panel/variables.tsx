@@ -2,6 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 
 import { type Call, fill, isSource, type Variable } from '../content';
+import { Breakable } from '../prose';
 import { historyFigure } from './charts/history';
 import { normsFigure } from './charts/norms';
 import { moveAmongButtons } from './keyboard';
@@ -63,7 +64,7 @@ function Table({ variables, columns, lit, pick }: TableProps): JSX.Element {
             >
               <th scope="row">
                 <button tabIndex={row ? -1 : 0} aria-pressed={lit?.variables.has(name) ?? false}>
-                  {name}
+                  <Breakable code={name} />
                 </button>
               </th>
               {cells.slice(1).map((cell, index) => (

@@ -17,6 +17,7 @@ export function chainFigure({ chain }: Finding, { palette, width }: Canvas): Fig
         // A norm that underflowed or overflowed sits on the edge of the plot, with a mark of its own.
         y: chain.map(({ norm }) => (typeof norm === 'number' ? norm || 10 ** range[0] : 10 ** range[1])),
         marker: {
+          line: { width: 0 },
           size: chain.length > 40 ? 3 : 6,
           symbol: chain.map(({ norm }) => (isPositive(norm) ? 'circle' : 'x')),
         },

@@ -25,6 +25,8 @@ export interface Link {
   /** Of the largest gradient along it. */
   norm: number;
   edges: FlowEdge[];
+  /** It closes a loop. */
+  backward: boolean;
 }
 
 export interface Diagram {
@@ -52,21 +54,46 @@ function wrap(text: string, columns: number): string[] {
   return [...lines, shorten(rest, columns)];
 }
 
-function nameOf(unit: Unit | undefined, end: 0 | -1): string {
-  return unit?.kind === 'stretch'
-    ? nameOf(unit.parts.at(end), end)
-    : (unit?.name ?? unit?.members[0].label ?? '');
+/** How many leading parts all the paths share. */
+function sharedDepth(paths: string[][]): number {
+  const [first = []] = paths;
+  const differing = first.findIndex((part, depth) => paths.some((path) => path[depth] !== part));
+  return differing < 0 ? first.length : differing;
+}
+
+function range(names: string[], columns: number): string[] {
+  const [first = '', last = ''] = [names[0], names.at(-1)];
+  return first === last
+    ? [shorten(first, columns)]
+    : [shorten(first, columns), shorten(`… ${last}`, columns)];
+}
+
+/** Keras paths are long and begin alike, so only the telling part of each is shown. */
+function sourceLabels({ members }: Unit, columns: number): string[] {
+  const paths = members.map(({ label }) => label.split('/'));
+  if (members.length <= MOST_LINES) {
+    const ends = paths.map((path) => path.slice(-2).join('/'));
+    return ends.map((end) => (end.length <= columns ? end : `…${end.slice(1 - columns)}`));
+  }
+  const depth = sharedDepth(paths);
+  const names = paths.map((path) => path[depth] ?? path.join('/'));
+  return range(names, columns);
 }
 
 function labelsOf(unit: Unit, columns: number): string[] {
-  const [first, last] = [nameOf(unit.parts[0], 0), nameOf(unit.parts.at(-1), -1)];
-  const range = [shorten(first, columns), shorten(`… ${last}`, columns)];
   if (unit.kind === 'sources') {
-    return unit.members.length <= MOST_LINES
-      ? unit.members.map(({ label }) => shorten(label, columns))
-      : range;
+    return sourceLabels(unit, columns);
   }
-  return unit.kind === 'stretch' ? range : wrap(nameOf(unit, 0), columns);
+  if (unit.kind === 'stretch') {
+    const depth = sharedDepth(unit.members.map(({ group }) => group).filter(({ length }) => length));
+    return range(
+      unit.members.map(({ group, label }) => group[depth] ?? label),
+      columns,
+    );
+  }
+  const { kind, label } = unit.members[0];
+  const longPath = kind === 'source' && label.length > 2 * columns && label.split('/').length > 2;
+  return wrap(unit.name ?? (longPath ? `…/${label.split('/').slice(-2).join('/')}` : label), columns);
 }
 
 function captionOf({ kind, members }: Unit, words: Words): string {
@@ -100,16 +127,11 @@ function boxOf(unit: Unit, cutFindings: Set<string | null>, words: Words, column
   };
 }
 
-function linkOf(from: string, to: string, look: Link['look'], edges: FlowEdge[]): Link {
-  return {
-    from,
-    to,
-    look,
-    edges,
-    norm: Math.max(0, ...edges.map(({ norm }) => (typeof norm === 'number' ? norm : 0))),
-  };
+function largestNorm(edges: FlowEdge[]): number {
+  return Math.max(0, ...edges.map(({ norm }) => (typeof norm === 'number' ? norm : 0)));
 }
 
+/** `units` are in forward order. */
 export function diagram(call: Call, units: Unit[], words: Words, columns: number): Diagram {
   const owners = new Map(units.flatMap((unit) => unit.members.map(({ id }) => [id, unit.id] as const)));
   const from = ({ start }: FlowEdge): string => owners.get(start) ?? '';
@@ -119,18 +141,19 @@ export function diagram(call: Call, units: Unit[], words: Words, columns: number
   const cuts = visible.filter(({ state }) => state === 'cut');
   const cutFindings = new Set(cuts.map(({ finding }) => finding));
   const boxes = units.map((unit) => boxOf(unit, cutFindings, words, columns));
+  const order = units.map(({ id }) => id);
   const links: Link[] = [];
   const join = (edges: FlowEdge[], start: typeof from, end: typeof to, look?: Link['look']): void => {
     for (const same of groupBy(edges, (edge) => JSON.stringify([start(edge), end(edge)]))) {
       const [edge] = same as [FlowEdge];
-      links.push(
-        linkOf(
-          start(edge),
-          end(edge),
-          look ?? (same.some(({ state }) => state === 'live') ? 'live' : 'dead'),
-          same,
-        ),
-      );
+      links.push({
+        from: start(edge),
+        to: end(edge),
+        look: look ?? (same.some(({ state }) => state === 'live') ? 'live' : 'dead'),
+        norm: largestNorm(same),
+        edges: same,
+        backward: same.every((each) => order.indexOf(to(each)) < order.indexOf(from(each))),
+      });
     }
   };
   join(

@@ -109,7 +109,12 @@ function boxTraces({ boxes }: Placed, lit: Highlight | null, palette: Palette): 
     const fillcolor = box.unit || box.look === 'note' ? fill : line;
     return {
       points: outline(box, radius),
-      style: { opacity: opacityOf(box, lit), fill: 'toself', fillcolor, line: { color: line, width } },
+      style: {
+        opacity: opacityOf(box, lit),
+        fill: 'toself',
+        fillcolor,
+        line: { color: line, width, simplify: false },
+      },
     };
   };
   // A fold looks like a pile of cards.

@@ -1,6 +1,7 @@
 /** Folds a large flow into a few boxes, and keeps the neighbourhood of each finding open. */
 import type { Call, FlowNode } from '../../content';
 import { neighbours } from '../selection';
+import { forwardOrder } from './order';
 
 /** A node, or a fold of them, which opens into its `parts`. */
 export interface Unit {
@@ -13,7 +14,7 @@ export interface Unit {
 }
 
 const MOST_PARTS = 5;
-const MOST_OPEN_NEIGHBOURS = 3;
+const MOST_OPEN_NEIGHBOURS = 2;
 
 function single(node: FlowNode): Unit {
   return { id: node.id, kind: 'node', members: [node], parts: [] };
@@ -53,7 +54,7 @@ export class Folding {
     this.inputs = neighbours(call.edges, 'backward');
     this.outputs = neighbours(call.edges, 'forward');
     this.pinned = this.findPinned();
-    const steps = this.forwardOrder().filter(({ kind }) => kind !== 'source');
+    const steps = forwardOrder(call).filter(({ kind }) => kind !== 'source');
     this.outermost = this.foldStretches(this.foldGroups(steps, 0));
   }
 
@@ -97,37 +98,21 @@ export class Folding {
   private findPinned(): Set<string> {
     const { nodes, edges } = this.call;
     const sources = new Set(nodes.filter(({ kind }) => kind === 'source').map(({ id }) => id));
-    const near = (ids: string[] = []): string[] =>
-      ids.filter((id) => !sources.has(id)).slice(0, MOST_OPEN_NEIGHBOURS);
+    // Where a value fans out, as into attention's query, key and value, a fold reads better than its parts.
+    const few = (ids: string[] = []): string[] => {
+      const steps = [...new Set(ids)].filter((id) => !sources.has(id));
+      return steps.length <= MOST_OPEN_NEIGHBOURS ? steps : [];
+    };
     const guilty = nodes.filter(({ id, badge }) => badge && badge.severity !== 'note' && !sources.has(id));
     const cuts = edges.filter(({ state, badge }) => state === 'cut' && badge?.severity !== 'note');
     return new Set([
       ...nodes.filter(({ kind }) => kind === 'target').map(({ id }) => id),
-      ...guilty.flatMap(({ id }) => [id, ...near(this.inputs.get(id)), ...near(this.outputs.get(id))]),
-      // One finding can cut every variable of a model off from its layer.
-      ...groupBy(cuts, ({ finding }) => finding ?? '').flatMap((same) =>
-        same.slice(0, MOST_OPEN_NEIGHBOURS).flatMap(({ start, end }) => [start, end]),
-      ),
+      ...guilty.flatMap(({ id }) => [id, ...few(this.inputs.get(id)), ...few(this.outputs.get(id))]),
+      ...groupBy(cuts, ({ finding }) => finding ?? '').flatMap((same) => [
+        ...few(same.map(({ start }) => start)),
+        ...few(same.map(({ end }) => end)),
+      ]),
     ]);
-  }
-
-  /** Depth first from the target, which keeps each branch together and tolerates cycles. */
-  private forwardOrder(): FlowNode[] {
-    const nodes = new Map(this.call.nodes.map((node) => [node.id, node]));
-    const targets = this.call.nodes.filter(({ kind }) => kind === 'target');
-    const stack = [...this.call.nodes, ...targets].map((node) => ({ node, entered: false }));
-    const seen = new Set<FlowNode>();
-    const order: FlowNode[] = [];
-    for (let top = stack.pop(); top; top = stack.pop()) {
-      if (top.entered) {
-        order.push(top.node);
-      } else if (!seen.has(top.node)) {
-        seen.add(top.node);
-        const inputs = (this.inputs.get(top.node.id) ?? []).flatMap((id) => nodes.get(id) ?? []);
-        stack.push({ node: top.node, entered: true }, ...inputs.map((node) => ({ node, entered: false })));
-      }
-    }
-    return order;
   }
 
   private foldGroups(nodes: FlowNode[], depth: number): Unit[] {

@@ -24,8 +24,9 @@ const DETAIL = [
   { steps: 10, loneSources: 1, columns: 19 },
   { steps: 7, loneSources: 1, columns: 19 },
   { steps: 5, loneSources: 1, columns: 19 },
+  { steps: 5, loneSources: 1, columns: 16 },
 ];
-const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 17 };
+const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 16 };
 
 function arrange(call: Call, unfolded: string[], words: Words, room: number, downward: boolean): Placed {
   const folding = new Folding(call);

@@ -4,6 +4,7 @@ import { MONO, SANS } from '../theme';
 import type { Box, Diagram, Link, TextLine } from './diagram';
 import { route } from './route';
 
+const MARGIN = 8;
 export const LINE_HEIGHT = 14;
 export const FONTS: Record<TextLine['role'], { family: string; size: number; weight: number }> = {
   label: { family: MONO, size: 11, weight: 400 },
@@ -40,7 +41,7 @@ function placeAligned({ boxes, links }: Diagram, downward: boolean, align: Graph
     ranksep: downward ? 26 : 30,
     nodesep: downward ? 10 : 14,
     edgesep: 10,
-    marginx: 8,
+    marginx: MARGIN,
     marginy: 12,
   });
   for (const { id, lines, unit } of boxes) {
@@ -49,23 +50,48 @@ function placeAligned({ boxes, links }: Diagram, downward: boolean, align: Graph
       height: lines.length * LINE_HEIGHT + (unit ? 12 : 8),
     });
   }
-  for (const { from, to } of links) {
-    graph.setEdge(from, to, {});
+  const badges = new Set(boxes.filter(({ unit }) => !unit).map(({ id }) => id));
+  // Laid out in reverse, the badge on a loop sits between its two boxes instead of beyond both.
+  const reversed = ({ from, to, backward }: Link): boolean =>
+    backward && (badges.has(from) || badges.has(to));
+  const ends = (link: Link): [string, string] =>
+    reversed(link) ? [link.to, link.from] : [link.from, link.to];
+  for (const link of links) {
+    graph.setEdge(...ends(link), {});
   }
   layout(graph);
-  const { width = 0, height = 0 } = graph.graph();
+
+  // dagre's own bounds leave out the links that pass around the boxes.
+  const waypoints = links.flatMap((link) => graph.edge(...ends(link)).points ?? []);
+  const overhang = (values: number[]): number => MARGIN - Math.min(MARGIN, ...values);
+  const [right, down] = [overhang(waypoints.map(({ x }) => x)), overhang(waypoints.map(({ y }) => y))];
+  const shifted = ({ x = 0, y = 0 }: Partial<Point>): Point => ({ x: x + right, y: y + down });
   const placed = (id: string): Point & { width: number; height: number } => {
-    const { x = 0, y = 0, width, height } = graph.node(id);
-    return { x, y, width, height };
+    const node = graph.node(id);
+    return { ...shifted(node), width: node.width, height: node.height };
   };
   const all = boxes.map((box) => ({ ...box, ...placed(box.id) }));
+  const { width = 0, height = 0 } = graph.graph();
   return {
-    width,
-    height,
+    width: right + Math.max(width, ...waypoints.map(({ x }) => x + MARGIN)),
+    height: down + Math.max(height, ...waypoints.map(({ y }) => y + MARGIN)),
     boxes: all,
     links: links.map((link) => {
-      const via = graph.edge(link.from, link.to).points?.slice(1, -1) ?? [];
-      return { ...link, points: route(placed(link.from), placed(link.to), via, all, downward) };
+      const via =
+        graph
+          .edge(...ends(link))
+          .points?.slice(1, -1)
+          .map(shifted) ?? [];
+      return {
+        ...link,
+        points: route(
+          placed(link.from),
+          placed(link.to),
+          reversed(link) ? via.reverse() : via,
+          all,
+          downward,
+        ),
+      };
     }),
   };
 }
