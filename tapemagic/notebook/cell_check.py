@@ -33,7 +33,7 @@ class CellCheck:
         *,
         in_history: bool = True,
         live: bool = True,
-        wanted: Callable[[Report], bool] = lambda report: True,
+        wanted: Callable[[Report], bool] | None = None,
     ) -> None:
         self._shell = shell
         self._options = options
@@ -50,7 +50,7 @@ class CellCheck:
         """Show the report. Gives the error that strict mode fails the cell with, if any."""
         with self._cleanup:
             report = self._run.stop(error)
-        if self._output is None and not self._wanted(report):
+        if self._output is None and self._wanted and not self._wanted(report):
             return None
         self._keep(report)
         try:

@@ -14,6 +14,7 @@ from tapemagic.notebook.header import Header, MagicToComment, read_header
 from tapemagic.notebook.options import Options
 from tapemagic.notebook.workspace import workspace_of
 from tapemagic.report import Report, Unseen
+from tapemagic.run import GradientCheckError
 
 if TYPE_CHECKING:
     from tapemagic.session import Observer
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
 @dataclass
 class _RunningCell:
     header: Header
+    options: Options | None = None
     check: CellCheck | None = None
+    failure: Exception | None = None  # what to fail the cell with when it ends
 
 
 class CellEvents:
@@ -72,37 +75,32 @@ class CellEvents:
             return  # the body of a stacked magic, and so checked already
         in_history = bool(info.store_history) or outer is not None
         live = "capture" not in cell.header.magics  # it would swallow the panel
+        asked = cell.header.options()
+        cell.options = asked or (self._every_cell if outer is None else None)
+        if cell.options is None:
+            return
         try:
-            if options := cell.header.options():
-                cell.check = CellCheck(self._shell, options, in_history=in_history, live=live)
-            elif self._every_cell and outer is None:
-                cell.check = CellCheck(
-                    self._shell, self._every_cell, in_history=in_history, live=live, wanted=self._is_news
-                )
+            wanted = None if asked else self._is_news
+            cell.check = CellCheck(self._shell, cell.options, in_history=in_history, live=live, wanted=wanted)
         except Exception as fault:
-            print(f"tapemagic failed to start, so this cell runs unchecked: {fault!r}", file=sys.stderr)
+            cell.failure = _contain(fault, cell.options)
 
     def _end_cell(self, result: ExecutionResult | None) -> None:
         is_blank = result and result.info and not (result.info.raw_cell or "").strip()
         if is_blank or not self._running:
             return  # IPython announces no start for a blank cell, and we missed that of `%load_ext`
-        check = self._running.pop().check
+        cell = self._running.pop()
         self._leave_when_idle()
-        if check is None:
-            return
-        failure: Exception | None = None
-        try:
-            failure = check.finish(_error_of(result))
-        except Exception as fault:
-            if raises_own_faults():
-                failure = fault
-            else:
-                print(f"tapemagic failed to report on this cell: {fault!r}", file=sys.stderr)
-        if failure is not None and result is not None:
+        if cell.check and cell.options:
+            try:
+                cell.failure = cell.check.finish(_error_of(result))
+            except Exception as fault:
+                cell.failure = _contain(fault, cell.options)
+        if cell.failure and result and (result.success or raises_own_faults()):
             # Raising in an event fails nothing, so do what IPython does for a cell that raised.
-            result.error_in_exec = failure
+            result.error_in_exec = cell.failure
             self._shell.last_execution_succeeded = False
-            self._shell.showtraceback((type(failure), failure, failure.__traceback__))
+            self._shell.showtraceback((type(cell.failure), cell.failure, cell.failure.__traceback__))
 
     def _is_news(self, report: Report) -> bool:
         """Whether a cell that asked for no check has anything to show. What holds for all is said once."""
@@ -113,6 +111,15 @@ class CellEvents:
     def _leave_when_idle(self) -> None:
         if self._detached and not self._running:
             self._shell.events.unregister("post_run_cell", self._end_cell)
+
+
+def _contain(fault: Exception, options: Options) -> Exception | None:
+    """A fault that leaves no report fails only a strict cell, which must not pass unchecked."""
+    if raises_own_faults():
+        return fault
+    message = f"this cell is not checked, because of a fault in tapemagic: {fault!r}"
+    print(message, file=sys.stderr)
+    return GradientCheckError(message) if options.strict else None
 
 
 def _error_of(result: ExecutionResult | None) -> BaseException | None:
