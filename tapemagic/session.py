@@ -119,7 +119,7 @@ class Session:
     def on_fault(self, error: Exception) -> None:
         where = traceback.extract_tb(error.__traceback__)[-1:]
         place = "".join(f" ({os.path.basename(each.filename)}, line {each.lineno})" for each in where)
-        reason = f"tapemagic failed{place}, and the rest of the code ran unchecked: {_summary(error)}"
+        reason = f"{_summary(error)}{place}. The rest of the code ran unchecked."
         self._casebook.add_unseen(reason, None, internal=True)
         if os.environ.get("TAPEMAGIC_RAISE") == "1":
             self._faults.append(error)

@@ -33,7 +33,7 @@ class NotebookWorkspace(Workspace):
         self._cell_ids: dict[int, str] = {}
         self._timed: dict[str, _Code] = {}
         self._timed_names: dict[_Code, str] = {}
-        self._compiled: dict[tuple[str, int], _Code] = {}
+        self._compiled: dict[tuple[str, int, bool], _Code] = {}
 
     def note_cell_id(self, cell_id: str) -> None:
         """Remember the editor's id of the cell that has just started."""
@@ -89,19 +89,22 @@ class NotebookWorkspace(Workspace):
         count = self._counts().get(filename)
         if count is None:
             return None
-        if (filename, count) not in self._compiled:
-            self._compiled[filename, count] = self._find_cell(super().source(filename), count)
-        return self._compiled[filename, count]
+        # A body under `%%capture` borrows the next count, which the same text may then run under.
+        key = filename, count, count < self._shell.execution_count
+        if key not in self._compiled:
+            self._compiled[key] = self._find_cell(super().source(filename), count)
+        return self._compiled[key]
 
     def _find_cell(self, python: str, count: int) -> _Code:
-        # Searched by text, since history skips some cells and so drifts from the execution count.
-        for parsed, typed in reversed(self._history()[: count + 1]):
-            if parsed.rstrip().splitlines() == python.rstrip().splitlines():
-                return _Code(python, count, editor_lines(python, typed))
-        # `%%capture` runs its body as a cell of its own, under the count of the next one.
-        typed = self._typed(count - 1)
-        if self._is_body(python, typed):
-            return _Code(python, count - 1, editor_lines(python, typed))
+        lines = python.rstrip().splitlines()
+        history = self._history()[: count + 1]
+        same = [index for index, (parsed, _) in enumerate(history) if parsed.rstrip().splitlines() == lines]
+        above = self._typed(count - 1)
+        if count not in same and self._is_body(python, above) and "capture" in read_header(above).magics:
+            return _Code(python, count - 1, editor_lines(python, above))
+        # History skips some cells, so a cell's index there can be below its count.
+        if same and count < self._shell.execution_count:
+            return _Code(python, count, editor_lines(python, history[same[-1]][1]))
         return _Code(python)
 
     def _timed_now(self, python: str) -> _Code:

@@ -129,7 +129,8 @@ def differentiated_parts(value: object) -> list[Tensor]:
 def variable_of(handle: Tensor) -> tf.Variable | None:
     owner = getattr(handle, "_parent_trackable", None)
     found = owner() if owner else None
-    return found if isinstance(found, BaseVariable) else None
+    # A variable owns its handle, and writes to it, before it has its other attributes.
+    return found if isinstance(found, BaseVariable) and hasattr(found, "_trainable") else None
 
 
 def is_stateful(op: Operation) -> bool:
@@ -154,9 +155,10 @@ def new_resource(value: Tensor) -> Tensor:
 
 
 def rename_in_error(error: BaseException, names: dict[str, str]) -> None:
-    if isinstance(getattr(error, "message", None), str):
+    fields = vars(error)
+    for key in fields.keys() & {"message", "_message"}:  # of a raw status, and of an OpError
         for old, new in names.items():
-            error.message = error.message.replace(old, new)  # type: ignore[attr-defined]
+            fields[key] = fields[key].replace(old, new)
 
 
 def twin_options(options: Any, original: Any) -> Any:

@@ -62,6 +62,12 @@ def test_a_stacked_magic_still_shows_the_report(kernel, top):
     assert (call["cell"], call["line"]) == (reply.count, 5)
 
 
+def test_adding_and_removing_capture_keeps_the_lines_right(kernel):
+    for top, line in [("", 4), ("%%capture\n", 5), ("", 4)]:
+        reply = kernel.run(f"{top}%%tapecheck --text\n{CUT}")
+        assert f"(cell {reply.count}, line {line})" in reply.displayed
+
+
 def test_static_shows_html_and_opens_no_widget(kernel):
     reply = kernel.run(f"%%tapecheck --static\n{CUT}")
     [output] = reply.of("display_data")
