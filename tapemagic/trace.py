@@ -101,6 +101,7 @@ class Trace:
     compiled: bool = False
     replica: int = 0
     loss_scaled: bool = False
+    shared: bool = False  # another call may use the recording: the tape is persistent, or ran beside another
     complete: bool = True  # False when the tape recorded where we could not see
 
 
@@ -141,7 +142,7 @@ class Readings:
 class Refusal:
     """A call that the tape rejected."""
 
-    what: Literal["spent", "target", "source", "watch"]
+    what: Literal["spent", "target", "source", "watch", "op"]
     line: Line
     given: Literal["none", "keras-variable", "symbolic", "other"] = "other"
     type_name: str = ""

@@ -7,7 +7,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from tapemagic.diagnose import findings
-from tapemagic.diagnose.causes import bad_argument, left_out, tape_spent
+from tapemagic.diagnose.causes import bad_argument, left_out, no_gradient_op, tape_spent
 from tapemagic.diagnose.claims import Claim
 from tapemagic.diagnose.flow_graph import FlowGraph, source_id
 from tapemagic.diagnose.history import as_measure
@@ -38,7 +38,10 @@ class Casebook:
             self._weights_are_spoiled |= bool(ledger.ever_non_finite)
 
     def add_refusal(self, refusal: Refusal) -> None:
-        self._refused[(tape_spent if refusal.what == "spent" else bad_argument).claim(refusal)] = None
+        explain = {"spent": tape_spent.claim, "op": no_gradient_op.refused}.get(
+            refusal.what, bad_argument.claim
+        )
+        self._refused[explain(refusal)] = None
 
     def add_unseen(self, reason: str, line: Line | None, internal: bool = False) -> None:
         self._unseen[reason, line, internal] = None
@@ -100,7 +103,7 @@ class Casebook:
             if claim.effect == "left-out":  # another call may train them, as in a GAN
                 claim = dataclasses.replace(
                     claim, sources=tuple(name for name in claim.sources if name not in asked)
-                )  # noqa: PLW2901
+                )
             if (claim.sources or claim.effect != "left-out") and not findings.is_ignored(
                 claim, self._ignored, self._modules
             ):

@@ -87,7 +87,7 @@ def _finding(identifier: str, group: Sequence[Dated], modules: Modules) -> Findi
     group = [each for each in group if severity == "note" or SEVERITIES[each.claim.effect] != "note"]
     gravest = _names(each.claim for each in group if SEVERITIES[each.claim.effect] == severity)
     sources = _names(each.claim for each in group)
-    message = wording.message or _MESSAGES[claim.effect].format(listed(gravest))
+    message = wording.message or _MESSAGES[claim.effect].format(listed(gravest, room=80))
     if rest := [name for name in sources if name not in gravest]:
         message += f", and {_MESSAGES['partial'].format(listed(rest))}"
 

@@ -133,11 +133,11 @@ class Flow:
         """For each node, the sources that reach it through breaks of at most this grade."""
         if grade not in self._forward:
             masks = self._forward[grade] = []
-            for own, edges in zip(self.own, self._edges, strict=True):
+            for mask, edges in zip(self.own, self._edges, strict=True):
                 for given, _, edge_grade in edges:
                     if edge_grade <= grade:
-                        own |= masks[given]  # noqa: PLW2901
-                masks.append(own)
+                        mask |= masks[given]
+                masks.append(mask)
         return self._forward[grade]
 
     def backward(self, ends: Iterable[int], grade: int) -> list[bool]:

@@ -28,7 +28,9 @@ def suspicious_cuts(flow: Flow, mended: list[int]) -> Iterator[Cut]:
 def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
     """A whole term of the loss depends on the sources, and trains nothing."""
     terms = _terms(flow)
-    dead = {term for term in terms if not (mended[term] or flow.trains_something[term])}
+    dead = {
+        term for term in terms if not (mended[term] or (flow.trace.shared and flow.trains_something[term]))
+    }
     plain = [term for term in dead if flow.forward(PLAIN)[term]]
     discrete = [term for term in dead if flow.forward(DISCRETE)[term] and not flow.forward(STOPPED)[term]]
     everything = flow.at_targets(flow.reach)

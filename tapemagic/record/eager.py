@@ -248,7 +248,7 @@ class EagerOps:
         else:
             value.kind, value.inputs = "variable", ()
 
-    def _on_py_function(self, _: object, device: str, token: str | bytes, args: Sequence[Any]) -> Hook:
+    def _on_py_function(self, body: object, device: str, token: str | bytes, args: Sequence[Any]) -> Hook:
         provenance, thread = self._provenance, self._state.thread
         tensors = [each for each in args if type(each) is EagerTensor]
         entries = [
@@ -256,8 +256,9 @@ class EagerOps:
             for each in tensors
         ]
         outcome = yield None
-        results = [provenance.of(each) for each in _flatten(outcome.result)]
         if outcome.error is None and not thread.muted:
+            function = internals.python_function_of(body)
+            results = [self._border.returned(function, args, each) for each in _flatten(outcome.result)]
             self._python_bodies[tf.compat.as_str(token)] = (entries, results)
             while len(self._python_bodies) > 64:
                 del self._python_bodies[next(iter(self._python_bodies))]

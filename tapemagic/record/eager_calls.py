@@ -172,6 +172,7 @@ class EagerCalls:
             stock_call=request.stock_call,
             replica=request.replica,
             loss_scaled=any(each.site and each.site.through & IN_LOSS_SCALING for each in values),
+            shared=request.tape.shared,
             complete=request.tape.complete,
         )
         return _Known(trace, [builder.index[each] for each in values])

@@ -99,6 +99,14 @@ class EarlierCode:
             return Route(here, True, route.cut or Cut("op", "Greater", here))
         if isinstance(node, ast.BinOp | ast.UnaryOp):
             return Route(here, True, route.cut)
+        if isinstance(node, ast.Attribute) and node.attr == "losses":
+            weights = (
+                getattr(context.evaluate(node.value), "weights", ())
+                if objects.is_layer(context.evaluate(node.value))
+                else ()
+            )
+            regularised = [each for each in weights if getattr(each, "regularizer", None)]
+            self._note_uses(regularised, Route(here, True, route.cut))
         found = context.evaluate(node)
         held = objects.tensors_in(found)
         if self._note_uses(held, route._replace(first_step=route.first_step or here)):

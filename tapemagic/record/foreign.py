@@ -24,6 +24,7 @@ from tapemagic.record.patches import Hook, drop_own_frame
 from tapemagic.record.provenance import MEMORY, SCALAR, Value
 from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, OWN_FOLDER, Site, is_user_file, line_of
 from tapemagic.record.state import State
+from tapemagic.syntax import definitions
 from tapemagic.syntax.modules import is_at
 from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands, parameters
 from tapemagic.trace import Line
@@ -63,6 +64,17 @@ class Border:
         value.shape = getattr(data, "shape", None) if is_array else ()
         value.dtype = _dtype_code(data)
         return value
+
+    def returned(self, function: object, args: Sequence[object], tensor: Tensor) -> Value:
+        """The value of a result of a `py_function` body, which may have been Python data until now."""
+        value = self._provenance.of(tensor)
+        if value.kind != "constant" or value.op:
+            return value
+        found: dict[Value, None] = {}
+        walker = self._walker([], found)
+        walker.walk(walker.of_result(function, args, False))
+        joined = Value("join", "", tuple(found), None, (), self._provenance.tick())
+        return self._provenance.bind(tensor, joined) if found else value
 
     def sweep(self, now: int) -> list[Value]:
         kept = {key: entry for key, entry in self._arrays.copy().items() if entry[1].clock > now - MEMORY}
@@ -143,23 +155,24 @@ class Border:
         found: dict[Value, None] = {}
         if node is not None:
             context = live_context(self._state, frames)
-            workspace = self._state.modules.workspace
-            files = list(
-                dict.fromkeys(
-                    [*workspace.earlier_files(), *(each.f_code.co_filename for each in frames[::-1])]
-                )
-            )
-            walker: Walker[Line | bool] = Walker(
-                self._state.modules, files, is_user_file, lambda step: self._visit(step, found)
-            )
-            walker.walk(Step(each, context, False) for each in ([only] if only else operands(node)))
+            starts = [only] if only else operands(node)
+            self._walker(frames, found).walk(Step(each, context, False) for each in starts)
         if not found:
             self._unconnected[site] = len(sites.all)
         return tuple(found)
 
+    def _walker(self, frames: Sequence[FrameType], found: dict[Value, None]) -> Walker[Line | bool]:
+        modules = self._state.modules
+        files = [*modules.workspace.earlier_files(), *(each.f_code.co_filename for each in frames[::-1])]
+        return Walker(
+            modules, list(dict.fromkeys(files)), is_user_file, lambda step: self._visit(step, found)
+        )
+
     def _visit(self, step: Step[Line | bool], found: dict[Value, None]) -> Line | bool | None:
         """The state is the nearest NumPy call around the expression, or False where there is none."""
         node, module, leaves_at = step.node, step.context.module, step.state
+        if step.slot and _is_array(step.context, step.slot):
+            leaves_at = module.line_of(step.slot)
         sites = [
             site
             for site in self._state.sites.ending_at(module.filename, node.end_lineno, node.end_col_offset)
@@ -224,6 +237,21 @@ def _is_foreign(context: Context, call: ast.Call) -> bool:
     name = package.partition(".")[0]
     return name == "math" or not (
         name in sys.stdlib_module_names or "keras" in name or "tensorflow" in name or name == "__main__"
+    )
+
+
+def _is_array(context: Context, slot: ast.Subscript) -> bool:
+    """Whether storing a tensor in this slot makes NumPy data of it."""
+    holder = slot.value
+    while isinstance(holder, ast.Subscript) and context.evaluate(holder) is MISSING:
+        holder = holder.value
+    found = context.evaluate(holder)
+    if found is not MISSING or not isinstance(holder, ast.Name):
+        return isinstance(found, np.ndarray)
+    made = definitions.reaching(context.module, context.scope, holder.id, holder)[0]
+    return any(
+        each.replaces and isinstance(each.value, ast.Call) and _is_foreign(context, each.value)
+        for each in made
     )
 
 

@@ -105,5 +105,6 @@ def _finish(builder: Builder, call: GraphCall) -> Trace:
         compiled=True,
         replica=call.replica,
         loss_scaled=call.loss_scaled,
+        shared=call.tape.shared,
         complete=call.tape.complete and None not in found,
     )

@@ -6,7 +6,9 @@ Importing this module checks them: it raises ImportError or AttributeError where
 from __future__ import annotations
 
 import copy
+import inspect
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from operator import attrgetter
@@ -24,7 +26,7 @@ from tensorflow.python.framework import (
     op_def_registry,
     ops,
 )
-from tensorflow.python.ops import resource_variable_ops, script_ops
+from tensorflow.python.ops import gradients_util, resource_variable_ops, script_ops
 from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
@@ -63,6 +65,7 @@ POP_TAPE = _seam(backprop.GradientTape, "_pop_tape")
 WATCH = _seam(backprop.GradientTape, "watch")
 GRADIENT_METHODS = [_seam(backprop.GradientTape, name) for name in ("gradient", "jacobian", "batch_jacobian")]
 CREATE_GRAPH_OP = _seam(ops.Graph, "_create_op_internal")
+DIFFERENTIATE_GRAPH = _seam(gradients_util, "_GradientsHelper")
 LOOK_UP_TRACE = _seam(tracing_compilation, "_maybe_define_function")
 TRACE = _seam(tracing_compilation, "_create_concrete_function")
 CALL_FUNCTION = _seam(atomic_function.AtomicFunction, "call_flat")
@@ -131,6 +134,17 @@ def variable_of(handle: Tensor) -> tf.Variable | None:
     found = owner() if owner else None
     # A variable owns its handle, and writes to it, before it has its other attributes.
     return found if isinstance(found, BaseVariable) and hasattr(found, "_trainable") else None
+
+
+def python_function_of(body: Any) -> object:
+    """The function that the user gave to `tf.py_function`."""
+    return inspect.unwrap(body._func)
+
+
+def op_without_gradient(error: BaseException) -> Operation | None:
+    """The op at which the differentiation of a graph stopped with `error`."""
+    ops_seen = [frame.f_locals.get("op") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next((op for op in reversed(ops_seen) if isinstance(op, tf.Operation)), None)
 
 
 def is_stateful(op: Operation) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 from tapemagic.record.internals import Seam
+from tapemagic.record.sites import OWN_FOLDER
 
 
 class Outcome(NamedTuple):
@@ -104,5 +105,5 @@ class Patches:
 
 def drop_own_frame(error: BaseException) -> None:
     """Call it in the wrapper that caught `error`, before a bare `raise`."""
-    if error.__traceback__:
-        error.__traceback__ = error.__traceback__.tb_next
+    while (first := error.__traceback__) and first.tb_frame.f_code.co_filename.startswith(OWN_FOLDER):
+        error.__traceback__ = first.tb_next

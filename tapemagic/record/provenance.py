@@ -34,6 +34,7 @@ class Tape:
         self.reset_from = previous.start if previous and not previous.spent_at else None
         self.spent_at: Line | None = None
         self.complete = True
+        self.shared = False
         self.traced_at: tuple[str, int] | None = None  # the `with` line of a tape in a graph
         self.stands_for: tuple[Tape, ...] = ()  # py_function's own tape records for these
 

@@ -86,6 +86,8 @@ class Sites:
             frame = stack[position]
             role = _role(frame.filename, frame.name)
             if role == USER:
+                if found and found[0][::2] == (frame.filename, _function_name(frame.name)):
+                    continue  # AutoGraph makes a function of each loop body and branch
                 found.append((frame.filename, frame.lineno, _function_name(frame.name)))
                 if len(found) == 2 or frame.name == "<module>":
                     break

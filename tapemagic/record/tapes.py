@@ -37,6 +37,7 @@ class Tapes:
         patches.observe(internals.PUSH_TAPE, self._on_push)
         patches.observe(internals.POP_TAPE, self._on_pop)
         patches.observe(internals.WATCH, self._on_watch)
+        patches.observe(internals.DIFFERENTIATE_GRAPH, self._on_differentiate_graph)
         for seam in internals.GRADIENT_METHODS:
             patches.observe(seam, functools.partial(self._on_gradient, seam.name))
 
@@ -80,7 +81,9 @@ class Tapes:
             tape = self._tape_of(user_tape)
         if self._state.thread.backward is None:  # `jacobian` opens the tape again for its own ops
             tape.end = None
-        self._state.thread.tapes += (tape,)
+        tapes = self._state.thread.tapes = (*self._state.thread.tapes, tape)
+        for each in tapes:
+            each.shared |= len(tapes) > 1 or internals.is_persistent(user_tape)
 
     def _on_pop(self, user_tape: tf.GradientTape) -> Hook:
         if (yield None).error:
@@ -144,6 +147,16 @@ class Tapes:
         if internals.is_spent_or_new(user_tape):
             tape.spent_at = request.line
             self._retire(tape)
+
+    def _on_differentiate_graph(self, *_: object, **__: object) -> Hook:
+        """Under a tape a compiled function is differentiated as it is called, so the call can raise."""
+        state = self._state
+        error = (yield None).error
+        if isinstance(error, LookupError) and state.thread.tapes and state.thread.backward is None:
+            op = internals.op_without_gradient(error)
+            line = op and (state.sites.of_stack(op.traceback or ()).line or state.sites.here().line)
+            if op and line:
+                state.refusal(Refusal("op", line, type_name=op.type))
 
     def _calls(self, request: Request) -> Hook:
         return self._eager.observe(request) if tf.executing_eagerly() else self._compiled.observe(request)

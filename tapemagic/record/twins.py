@@ -103,18 +103,17 @@ def _without_side_effects() -> Iterator[None]:
     def refuse_variable(*_: object, **__: object) -> None:
         raise ValueError("A second trace may create no variable.")
 
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    python_state, numpy_state = random.getstate(), np.random.get_state()
     try:
         with (
             contextlib.redirect_stdout(io.StringIO()),
             warnings.catch_warnings(action="ignore"),
             tf.variable_creator_scope(refuse_variable),
-            internals.stop_tapes(),
         ):
             yield
     finally:
         random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        np.random.set_state(numpy_state)
 
 
 def _same_structure(original: Graph, twin: Graph) -> bool:

@@ -20,6 +20,7 @@ class Definition(NamedTuple):
     value: ast.expr
     replaces: bool  # False for `+=`, `append` and the like, which keep the old value too
     position: int | None = None  # in the tuple that `value` gives
+    slot: ast.Subscript | None = None  # where `value` is stored, as in `items[i] = value`
 
 
 # A variable is filed under its scope and name, and an attribute under None and its name.
@@ -64,7 +65,8 @@ def _index(module: Module) -> _Index:
         for node in ast.walk(module.tree):
             for target, definition in _definitions(node):
                 while isinstance(target, ast.Subscript):
-                    target, definition = target.value, definition._replace(replaces=False)
+                    slot = definition.slot or target
+                    target, definition = target.value, definition._replace(replaces=False, slot=slot)
                 if isinstance(target, ast.Name):
                     index[module.scope_of(node), target.id].append(definition)
                 elif isinstance(target, ast.Attribute):

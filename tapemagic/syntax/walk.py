@@ -1,16 +1,18 @@
 """Walks from an expression back through the assignments and calls that gave its value.
 
-It runs none of the user's code: names are looked up in dictionaries, never through properties.
+It runs none of the user's code: names are looked up in dictionaries, and the only properties that it reads
+are those through which Keras hands out its layers and weights.
 """
 
 from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Generic, TypeVar
 
 from tapemagic.syntax import definitions
@@ -20,6 +22,19 @@ MISSING = object()
 _BUDGET = 2000  # expressions in one walk
 _METADATA = frozenset({"shape", "dtype", "ndim", "size", "name", "device"})
 _VALUE_BLIND = frozenset({"len", "range", "isinstance", "type", "shape", "size", "zeros_like", "ones_like"})
+_LIBRARIES = ("keras.", "tf_keras.", "tensorflow.")
+_WEIGHT_PROPERTIES = frozenset(
+    {
+        "kernel",
+        "embeddings",
+        "layers",
+        "weights",
+        "variables",
+        "trainable_weights",
+        "trainable_variables",
+        "value",
+    }
+)
 
 State = TypeVar("State")
 
@@ -33,6 +48,7 @@ class Context:
     values: Mapping[str, object]
     globals: Mapping[str, object]
     arguments: Mapping[str, tuple[ast.expr, Context]] = field(default_factory=dict)
+    calls: tuple[ast.Call, ...] = ()  # that the walk entered to get here
 
     def evaluate(self, node: ast.expr) -> object:
         """The present value of a name or a chain of attributes and constant indices, or MISSING."""
@@ -48,12 +64,23 @@ class Context:
                 return self.globals.get(name, getattr(builtins, name, MISSING))
             case ast.Attribute(value=owner, attr=name):
                 return _attribute(self.evaluate(owner), name)
-            case ast.Subscript(value=owner, slice=ast.Constant(value=key)):
-                items = self.evaluate(owner)
+            case ast.Constant(value=value):
+                return value
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int(value))):
+                return -value
+            case ast.Subscript(value=owner, slice=ast.Constant() | ast.UnaryOp() as index):
+                items, key = self.evaluate(owner), self.evaluate(index)
                 if isinstance(items, dict):
                     return dict.get(items, key, MISSING)
-                if isinstance(items, list | tuple) and isinstance(key, int) and key < len(items):
+                if (
+                    isinstance(items, list | tuple)
+                    and isinstance(key, int)
+                    and -len(items) <= key < len(items)
+                ):
                     return items[key]
+            case ast.Call(func=ast.Attribute(value=owner, attr="get_layer"), args=[ast.Constant(value=name)]):
+                model = self.evaluate(owner)
+                return _ask_library(_attribute(model, "get_layer"), model, name)
         return MISSING
 
     def is_local(self, name: str) -> bool:
@@ -71,6 +98,7 @@ class Step(Generic[State]):
     context: Context
     state: State
     position: int | None = None  # only this item of the tuple matters
+    slot: ast.Subscript | None = None  # its value was stored here
 
 
 class Walker(Generic[State]):
@@ -92,7 +120,8 @@ class Walker(Generic[State]):
         pending, seen = list(starts), set()
         while pending and len(seen) < _BUDGET:
             step = pending.pop()
-            key = (step.node, step.state, step.position, id(step.context.values.get("self")))
+            context = step.context
+            key = (step.node, step.state, step.position, context.calls, id(context.values.get("self")))
             if key not in seen and not _ignores_values(step.node):
                 seen.add(key)
                 if (state := self._visit(step)) is not None:
@@ -115,7 +144,9 @@ class Walker(Generic[State]):
                     continue
                 scope, found = module.scope_of(each.value), True
                 values = dict.fromkeys(parameters(scope)[:1], owner) if holders else {}
-                yield Step(each.value, Context(module, scope, values, globals_), state, each.position)
+                yield Step(
+                    each.value, Context(module, scope, values, globals_), state, each.position, each.slot
+                )
             if found:
                 return
 
@@ -128,15 +159,34 @@ class Walker(Generic[State]):
             options: list[object] = [callee]
         else:
             owner, options = callee, [_attribute(callee, name) for name in ("__call__", "call")]
-        for function in options:
-            if isinstance(function, FunctionType) and self._is_user_file(function.__code__.co_filename):
-                module = self._modules[function.__code__.co_filename]
-                if scope := _definition_of(module, function):
-                    bound = owner is not MISSING and not isinstance(owner, ModuleType | type)
-                    values = dict.fromkeys(parameters(scope)[:1], owner) if bound else {}
-                    arguments = bind(call, scope, context, skip=int(bound))
-                    return Context(module, scope, values, function.__globals__, arguments)
+        for callee_scope in filter(None, map(self._scope_of, options)):
+            bound = owner is not MISSING and not isinstance(owner, ModuleType | type)
+            values = dict.fromkeys(parameters(callee_scope.scope)[:1], owner) if bound else {}
+            return replace(
+                callee_scope,
+                values={**callee_scope.values, **values},
+                arguments=bind(call, callee_scope.scope, context, skip=int(bound)),
+                calls=tuple(dict.fromkeys((*context.calls, call))),  # recursion adds none
+            )
         return None
+
+    def of_result(self, function: object, args: Sequence[object], state: State) -> list[Step[State]]:
+        """What a function of the user's returned when it was given `args`."""
+        if isinstance(function, MethodType):
+            function, args = function.__func__, [function.__self__, *args]
+        context = self._scope_of(function)
+        if context is None:
+            return []
+        given = dict(zip(parameters(context.scope), args, strict=False))
+        context = replace(context, values={**context.values, **given})
+        return [Step(each, context, state) for each in _results(context)]
+
+    def _scope_of(self, function: object) -> Context | None:
+        if not (isinstance(function, FunctionType) and self._is_user_file(function.__code__.co_filename)):
+            return None
+        module = self._modules[function.__code__.co_filename]
+        scope = _definition_of(module, function)
+        return scope and Context(module, scope, _closure(function), function.__globals__)
 
     def _behind(self, step: Step[State]) -> Iterable[Step[State]]:
         node, context, state = step.node, step.context, step.state
@@ -173,7 +223,7 @@ class Walker(Generic[State]):
         if isinstance(context.evaluate(node), ModuleType | FunctionType | type):
             return
         found, certain = definitions.reaching(module, context.scope, node.id, node)
-        yield from (Step(each.value, context, step.state, each.position) for each in found)
+        yield from (Step(each.value, context, step.state, each.position, each.slot) for each in found)
         if certain:
             return
         if node.id in context.arguments:
@@ -191,7 +241,7 @@ class Walker(Generic[State]):
             module = self._modules[filename]
             found, certain = definitions.reaching(module, module.tree, name, None)
             context = Context(module, module.tree, {}, globals_)
-            yield from (Step(each.value, context, state, each.position) for each in found)
+            yield from (Step(each.value, context, state, each.position, each.slot) for each in found)
             if certain:
                 return
 
@@ -237,11 +287,28 @@ def _definition_of(module: Module, function: FunctionType) -> Function | None:
     return None
 
 
+def _closure(function: FunctionType) -> dict[str, object]:
+    values = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # not assigned yet
+            values[name] = cell.cell_contents
+    return values
+
+
 def _attribute(owner: object, name: str) -> object:
     if owner is MISSING:
         return MISSING
     found = inspect.getattr_static(owner, name, MISSING)
-    return MISSING if isinstance(found, property) else found
+    if not isinstance(found, property):
+        return found
+    return _ask_library(found.fget, owner) if name in _WEIGHT_PROPERTIES else MISSING
+
+
+def _ask_library(getter: object, *args: object) -> object:
+    if isinstance(getter, FunctionType) and getter.__module__.startswith(_LIBRARIES):
+        with contextlib.suppress(AttributeError, ValueError):  # a layer that is not built, or not there
+            return getter(*args)
+    return MISSING
 
 
 def _ignores_values(node: ast.expr) -> bool:

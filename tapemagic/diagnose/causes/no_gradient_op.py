@@ -1,9 +1,27 @@
 """An op on the path has no gradient."""
 
 from tapemagic import ops
-from tapemagic.diagnose.claims import Scene, Wording
+from tapemagic.diagnose.claims import Claim, Scene, Wording
+from tapemagic.trace import Refusal
 
 CODE = "no-gradient-op"
+
+_UNREGISTERED = "TensorFlow has no gradient registered for `{}`, and raises `LookupError` when it meets one"
+_UNREGISTERED_FIX = "build the step from ops that have gradients, or give it one with `tf.custom_gradient`"
+
+
+def refused(refusal: Refusal) -> Claim:
+    """A compiled function that holds such an op was called under a tape."""
+    op, fix = refusal.type_name, _UNREGISTERED_FIX
+    if op.startswith("Iterator"):
+        fix = "keep `tf.data` out from under the tape: in place of `predict`, call the model itself"
+    wording = Wording(
+        f"`{op}` has no gradient",
+        _UNREGISTERED.format(op),
+        fix,
+        message="the tape cannot differentiate this compiled code",
+    )
+    return Claim(CODE, "raises", (), refusal.line, wording)
 
 
 def describe(scene: Scene, index: int, sources: int) -> Wording:
@@ -11,8 +29,7 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
     label = f"`{node.op}`{scene.place(node)} has no gradient"
     why = f"its result is flat between jumps, so a small change of its input does not move {scene.target}"
     if node.unregistered:
-        why = f"TensorFlow has no gradient registered for `{node.op}`, and raises `LookupError` when it meets one"
-        fix = "build the step from ops that have gradients, or give it one with `tf.custom_gradient`"
+        why, fix = _UNREGISTERED.format(node.op), _UNREGISTERED_FIX
     elif ops.is_sampling(node.op):
         why = "a random draw is no differentiable function of the distribution's parameters"
         fix = (

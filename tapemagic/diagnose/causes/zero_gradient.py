@@ -47,8 +47,10 @@ def find(scene: Scene, readings: Readings) -> list[Starved]:
     for index, noise in killers.items():
         behind = [
             position
-            for position in starved
-            if flow.live[index] >> position & 1 and flow.source_nodes[position] != index
+            for position, norm in starved.items()
+            if flow.live[index] >> position & 1
+            and flow.source_nodes[position] != index
+            and (noise or not norm)
         ]
         if behind and fed[index]:
             found.append(

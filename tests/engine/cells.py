@@ -1,0 +1,108 @@
+"""Runs programs in a real IPython shell, and compares their findings with the labels in their text.
+
+`# %%` starts a cell. The last cell is checked, and leaves its gradients or weights in `result`.
+`# cause: CODE` must be reported at that statement, and `# allow: CODE` may be; `a|b` is either code.
+Any other error or warning is a false alarm. `# raises: Type` names the program's own exception.
+"""
+
+import ast
+import contextlib
+import re
+import sys
+import textwrap
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+from IPython.core.interactiveshell import InteractiveShell
+from tensorflow.python.autograph.impl import api as autograph
+from traitlets.config import Config
+
+import tapemagic
+
+LABEL = re.compile(r"\s*# (cause|allow): ([a-z|-]+)\s*$", re.MULTILINE)
+
+
+class Outcome(NamedTuple):
+    error: str | None
+    result: list
+    report: object
+
+
+@contextlib.contextmanager
+def fresh_shell():
+    main = sys.modules["__main__"]
+    InteractiveShell.clear_instance()
+    config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
+    shell = InteractiveShell.instance(config=config)
+    try:
+        yield shell
+    finally:
+        shell.extension_manager.unload_extension("tapemagic")
+        shell.user_ns.clear()
+        InteractiveShell.clear_instance()
+        sys.modules["__main__"] = main
+
+
+def split(program):
+    return [cell for cell in re.split(r"^(?=# %%)", textwrap.dedent(program), flags=re.MULTILINE) if cell]
+
+
+def bits(value):
+    """A nest of results in a form whose equality is that of every bit."""
+    leaves = tf.nest.flatten(value, expand_composites=True)
+    return [None if each is None else np.asarray(each).tobytes() for each in leaves]
+
+
+def run(program, checked=True):
+    *earlier, last = [LABEL.sub("", cell) for cell in split(program)]
+    keras.config.set_dtype_policy("float32")
+    # AutoGraph would reuse an equal function's conversion, and with it the file name from another shell.
+    autograph._TRANSPILER._cache._cache.clear()
+    with fresh_shell() as shell:
+        for cell in earlier:
+            shell.run_cell(cell, store_history=True).raise_error()
+        if checked:
+            shell.run_line_magic("load_ext", "tapemagic")
+            last = "%%tapecheck --text\n" + last.split("\n", 1)[1]
+        before = tapemagic.last_report()
+        ran = shell.run_cell(last, store_history=True)
+        error = ran.error_before_exec or ran.error_in_exec
+        report = tapemagic.last_report()
+        assert not checked or report is not before, f"no report after {error!r}"
+        return Outcome(error and type(error).__name__, bits(shell.user_ns.get("result")), report)
+
+
+def labels(program):
+    for count, cell in enumerate(split(program), 1):
+        simple = [
+            range(node.lineno, node.end_lineno + 1)
+            for node in ast.walk(ast.parse(cell))
+            if isinstance(node, ast.stmt) and not hasattr(node, "body")
+        ]
+        for number, line in enumerate(cell.splitlines(), 1):
+            if found := LABEL.search(line):
+                lines = next((each for each in simple if number in each), [number])
+                places = {(code, count, each) for code in found[2].split("|") for each in lines}
+                yield found[1] == "cause", places
+
+
+def verify(program):
+    """Asserts that the check changes nothing and finds just what the labels say. Gives the report."""
+    plain, checked = run(program, checked=False), run(program)
+    raises = re.search(r"# raises: (\w+)", program)
+    assert plain.error == (raises and raises[1])
+    assert checked.error == plain.error
+    assert checked.result == plain.result
+
+    found = {
+        (each.cause, each.location.cell, each.location.line)
+        for each in checked.report.findings
+        if each.severity != "note"
+    }
+    expected = list(labels(program))
+    missed = [min(places) for required, places in expected if required and not places & found]
+    false_alarms = found.difference(*(places for _, places in expected))
+    assert not (missed or false_alarms), f"missed {missed}, false alarms {false_alarms}\n{checked.report}"
+    return checked.report
