@@ -2,6 +2,8 @@ import keras
 import pytest
 import tensorflow as tf
 
+pytest.register_assert_rewrite("tests.engine.cells")
+
 # For MirroredStrategy. It must precede the first op of the process, so it runs at collection.
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2

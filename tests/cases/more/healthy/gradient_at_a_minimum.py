@@ -1,0 +1,11 @@
+"""A tutorial takes derivatives at points where they are zero."""
+
+import tensorflow as tf
+
+tf.random.set_seed(0)
+x = tf.Variable(0.0)
+
+# %% check
+with tf.GradientTape() as tape:
+    y = x**2
+result = tape.gradient(y, x)
