@@ -3,6 +3,8 @@
 export type Severity = 'error' | 'warning' | 'note';
 export type Tone = 'error' | 'warning' | 'unknown' | 'running' | 'ok';
 export type Status = 'ok' | 'partial' | 'zero' | 'none' | 'non-finite' | 'unmeasured';
+/** How a gradient that does arrive is of no use. */
+export type Spoilt = Extract<Status, 'zero' | 'non-finite'>;
 export type Measure = number | 'nan' | 'inf' | null;
 
 export interface Verdict {
@@ -55,6 +57,7 @@ export interface Variable {
   name: string;
   cells: string[];
   tone: Tone;
+  problem: boolean;
   /** Null for a variable that was watched but not asked for. */
   gradient: Gradient | null;
 }
@@ -73,6 +76,7 @@ export interface FlowNode {
   caption: string;
   details: string[];
   live: boolean;
+  spoilt: Spoilt | null;
   group: string[];
   findings: string[];
   badge: Badge | null;
@@ -84,6 +88,7 @@ export interface FlowEdge {
   end: string;
   state: 'live' | 'cut' | 'dead';
   norm: Measure;
+  spoilt: Spoilt | null;
   finding: string | null;
   badge: Badge | null;
 }

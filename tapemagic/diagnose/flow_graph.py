@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from tapemagic.diagnose.claims import Scene
 from tapemagic.diagnose.findings import locate
@@ -14,7 +14,14 @@ from tapemagic.report import Finding, FlowEdge, FlowNode, Measure
 from tapemagic.trace import Node, Readings
 
 _TARGET = "target"
-_STOPS_NOTHING = ("non-finite", "zero-gradient", "vanishing", "exploding")
+_CUT_NOTHING = ("non-finite", "zero-gradient", "vanishing", "exploding", "left-out")
+
+
+class _Link(NamedTuple):
+    start: str
+    end: str
+    state: Literal["live", "cut", "dead"]
+    finding: str | None = None
 
 
 class FlowGraph:
@@ -28,198 +35,182 @@ class FlowGraph:
         self._readings = readings
         self._lost = lost
         self._blame = blame
-        self._group: dict[int, str] = {}
-        self._members: dict[str, list[int]] = defaultdict(list)
-        self._assign_groups()
+        self._boxes = self._assign_boxes()
 
     def nodes(self) -> tuple[FlowNode, ...]:
-        scene, trace = self._scene, self._scene.trace
-        found: dict[str, list[str]] = defaultdict(list)
+        blamed: dict[str, tuple[str, ...]] = defaultdict(tuple)
         for finding, guilty in self._blame:
-            groups = [self._group[index] for index in guilty if index in self._group]
-            if not guilty:
-                groups = [
-                    source_id(position)
-                    for position, each in enumerate(trace.sources)
-                    if each.name in finding.sources
-                ]
-            for group in dict.fromkeys(groups):
-                found[group].append(finding.id)
-
-        nodes = []
-        for position, source in enumerate(trace.sources):
-            node, name = scene.nodes[source.node], source_id(position)
-            norm = as_measure(self._readings.norms[position])
-            is_live = not self._lost >> position & 1
-            nodes.append(
-                FlowNode(
-                    name,
-                    "source",
-                    source.name,
-                    is_live,
-                    None,
-                    _owner(node, source.name),
-                    1,
-                    node.shape,
-                    node.dtype,
-                    norm,
-                    _distinct(found[name]),
-                )
-            )
-        nodes += [
-            self._statement(name, members, _distinct(found[name])) for name, members in self._members.items()
-        ]
-        last = scene.nodes[trace.targets[0]] if trace.targets else None
-        location = locate(trace.line, scene.modules)
-        nodes.append(
-            FlowNode(
-                _TARGET,
-                "target",
-                trace.target_name,
-                True,
-                location,
-                shape=last and last.shape,
-                dtype=last and last.dtype,
-            )
+            for box in [self._boxes[index] for index in guilty] or self._sources_of(finding):
+                if finding.id not in blamed[box]:
+                    blamed[box] += (finding.id,)
+        members: dict[str, list[int]] = defaultdict(list)
+        for index, box in self._boxes.items():
+            members[box].append(index)
+        positions = range(len(self._scene.trace.sources))
+        return (
+            *(self._source(position, blamed[source_id(position)]) for position in positions),
+            *(self._step(box, indices, blamed[box]) for box, indices in members.items()),
+            self._target(),
         )
-        return tuple(nodes)
 
     def edges(self) -> tuple[FlowEdge, ...]:
-        flow, cut_by = self._flow, self._cut_exits()
-        sizes: dict[tuple[str, str, Literal["live", "cut", "dead"], str | None], list[float]] = defaultdict(
-            list
-        )
-        links = [(given, index) for index in self._group for given in flow.nodes[index].inputs]
-        for given, index in [*links, *((target, None) for target in flow.trace.targets)]:
-            end = _TARGET if index is None else self._group[index]
-            is_live = index is None or (flow.gets_gradient[index] and given in flow.carrying[index])
-            for start in self._starts(given):
-                is_source = start != self._group.get(given)
-                finding = cut_by.get(start if is_source else given)
-                if finding and (is_source or not (is_live and flow.live[given])):
-                    state: Literal["live", "cut", "dead"] = "cut"
-                else:
-                    state, finding = "live" if is_live else "dead", None
-                if start != end:
-                    sizes[start, end, state, finding] += self._passed(given, index) if state == "live" else []
+        norms: dict[_Link, list[float]] = {}
+        for link, given, taker in self._links():
+            if link.start != link.end:
+                norms.setdefault(link, []).extend(self._passed(given, taker) if link.state == "live" else ())
         return tuple(
-            FlowEdge(start, end, state, _largest(norms), finding)
-            for (start, end, state, finding), norms in sizes.items()
+            FlowEdge(link.start, link.end, link.state, _largest(found), link.finding)
+            for link, found in norms.items()
         )
 
-    def _assign_groups(self) -> None:
-        flow, names = self._flow, dict[object, str]()
-        guilty = {index for _, nodes in self._blame for index in nodes}
-        anything_reaches = flow.at_targets(flow.reach)
-        for index, node in enumerate(flow.nodes):
-            if anything_reaches:
-                is_shown = flow.feeds_target[index] and any(flow.reach[given] for given in node.inputs)
-            else:  # show what the target was computed from instead
-                is_shown = flow.feeds_target[index] and node.real and bool(node.inputs)
-            if not (is_shown or index in guilty):
-                continue
-            earlier = next((self._group[given] for given in node.inputs if given in self._group), None)
+    def _assign_boxes(self) -> dict[int, str]:
+        """For each op that is shown, the id of the statement or layer that stands for it."""
+        boxes: dict[int, str] = {}
+        ids: dict[Hashable, str] = {}
+        for index in self._shown():
+            node = self._flow.nodes[index]
+            earlier = next((boxes[given] for given in node.inputs if given in boxes), None)
             if node.line is None and earlier:
-                self._group[index] = earlier
+                boxes[index] = earlier
             else:
-                line = self._scene.line(node)
-                key = (
-                    (node.scope,)
-                    if self._is_layer(node)
-                    else (node.scope, line.filename, self._first_line(node))
-                )
-                self._group[index] = names.setdefault(key, f"n{len(names)}")
-            self._members[self._group[index]].append(index)
+                statement = None if self._is_layer(node) else self._statement_start(node)
+                boxes[index] = ids.setdefault((_layers(node), statement), f"n{len(ids)}")
+        return boxes
 
-    def _first_line(self, node: Node) -> int:
-        statement = self._scene.statement(node)
-        return (
-            statement.lineno
-            if statement and not hasattr(statement, "body")
-            else self._scene.line(node).number
-        )
+    def _shown(self) -> Iterator[int]:
+        """The ops between the sources and the target. With none there, those that made the target."""
+        flow = self._flow
+        guilty = {index for _, indices in self._blame for index in indices}
+        is_connected = flow.at_targets(flow.reach)
+        for index, node in enumerate(flow.nodes):
+            matters = any(flow.reach[given] if is_connected else node.real for given in node.inputs)
+            if index in guilty or (matters and flow.feeds_target[index]):
+                yield index
+
+    def _statement_start(self, node: Node) -> tuple[str, int]:
+        line, statement = self._scene.line(node), self._scene.statement(node)
+        if statement is None or hasattr(statement, "body"):
+            return line.filename, line.number
+        return line.filename, statement.lineno
 
     def _is_layer(self, node: Node) -> bool:
         trace, line = self._scene.trace, self._scene.line(node)
         in_fit = trace.stock_call and (line.filename, line.number) == (trace.line.filename, trace.line.number)
-        return in_fit or (node.in_stock_layer and bool(node.scope))
+        return in_fit or (node.in_stock_layer and bool(_layers(node)))
 
-    def _statement(self, name: str, members: list[int], findings: tuple[str, ...]) -> FlowNode:
-        nodes = [self._flow.nodes[index] for index in members]
-        last, line = nodes[-1], self._scene.line(nodes[-1])
-        location = locate(line, self._scene.modules)
-        if self._is_layer(last):
-            label, group = (last.scope[-1], last.scope[:-1]) if last.scope else ("Keras loss", ())
-        else:
-            first = self._scene.modules[line.filename].text(self._first_line(last)).strip()
-            label, group = first or last.op, last.scope or ((line.function,) if line.function else ())
-        # A run of a statement may repeat an op, but it makes its rarest op only once.
-        counts = Counter((node.op, node.line) for node in nodes if not node.repeat and node.kind != "join")
-        backflow = self._readings.backflow
+    def _source(self, position: int, findings: tuple[str, ...]) -> FlowNode:
+        source = self._scene.trace.sources[position]
+        node = self._flow.nodes[source.node]
+        has_keras_path = node.kind == "variable" and "/" in (node.name or "")
         return FlowNode(
-            id=name,
-            kind="layer" if self._is_layer(last) else "statement",
-            label=label,
-            live=any(self._flow.gets_gradient[index] and self._flow.carrying[index] for index in members),
-            location=location,
-            group=group,
-            runs=counts[last.op, last.line]
-            if counts.get((last.op, last.line), 0) <= min(counts.values(), default=1) + 1
-            and counts.get((last.op, last.line))
-            else min(counts.values(), default=1),
-            shape=last.shape,
-            dtype=last.dtype or None,
-            norm=next(
-                (as_measure(backflow[index].received) for index in reversed(members) if index in backflow),
-                None,
-            ),
+            id=source_id(position),
+            kind="source",
+            label=source.name,
+            live=not self._lost >> position & 1,
+            group=tuple(source.name.split("/")[:-1]) if has_keras_path else (),
+            shape=node.shape,
+            dtype=node.dtype,
+            norm=as_measure(self._readings.norms[position]),
             findings=findings,
         )
 
-    def _starts(self, index: int) -> list[str]:
-        sources = (
-            [source_id(position) for position, node in enumerate(self._flow.source_nodes) if node == index]
-            if self._flow.own[index]
-            else []
+    def _step(self, box: str, members: list[int], findings: tuple[str, ...]) -> FlowNode:
+        flow, backflow = self._flow, self._readings.backflow
+        nodes = [flow.nodes[index] for index in members]
+        placed = next((node for node in reversed(nodes) if node.line), nodes[-1])
+        line, layers, is_layer = self._scene.line(placed), _layers(placed), self._is_layer(placed)
+        if is_layer:
+            label, group = (layers[-1] if layers else "Keras loss"), layers[:-1]
+        else:
+            filename, number = self._statement_start(placed)
+            label = self._scene.modules[filename].text(number).strip() or placed.op
+            group = layers or ((line.function,) if line.function else ())
+        measured = next((backflow[index] for index in reversed(members) if index in backflow), None)
+        return FlowNode(
+            id=box,
+            kind="layer" if is_layer else "statement",
+            label=label,
+            live=any(flow.gets_gradient[index] and flow.carrying[index] for index in members),
+            location=locate(line, self._scene.modules),
+            group=group,
+            runs=_runs(nodes if is_layer else [node for node in nodes if _span(node) == _span(placed)]),
+            shape=nodes[-1].shape,
+            dtype=nodes[-1].dtype or None,
+            norm=as_measure(measured.received) if measured else None,
+            findings=findings,
         )
-        return sources + ([self._group[index]] if index in self._group else [])
 
-    def _cut_exits(self) -> dict[int | str, str]:
-        """The finding for each cut node, for what follows it in the same statement, and for each unwatched source."""
-        found: dict[int | str, str] = {}
-        for finding, guilty in self._blame:
-            if finding.cause in _STOPS_NOTHING or finding.cause == "left-out":
-                continue
-            if not guilty and finding.severity == "error":
-                sources = enumerate(self._scene.trace.sources)
-                found.update(
-                    {
-                        source_id(position): finding.id
-                        for position, each in sources
-                        if each.name in finding.sources
-                    }
+    def _target(self) -> FlowNode:
+        trace = self._scene.trace
+        node = self._flow.nodes[trace.targets[0]] if trace.targets else None
+        return FlowNode(
+            id=_TARGET,
+            kind="target",
+            label=trace.target_name,
+            live=True,
+            location=locate(trace.line, self._scene.modules),
+            shape=node.shape if node else None,
+            dtype=node.dtype if node else None,
+        )
+
+    def _links(self) -> Iterator[tuple[_Link, int, int | None]]:
+        """One for each value that an op takes, with both. The target takes its values as None."""
+        flow, cut_sources, cut_ops = self._flow, self._cut_sources(), self._cut_ops()
+        sources_at: dict[int, list[str]] = defaultdict(list)
+        for position, index in enumerate(flow.source_nodes):
+            sources_at[index].append(source_id(position))
+        uses = [(given, taker) for taker in self._boxes for given in flow.nodes[taker].inputs]
+        for given, taker in [*uses, *((target, None) for target in flow.trace.targets)]:
+            end = _TARGET if taker is None else self._boxes[taker]
+            is_live = taker is None or (flow.gets_gradient[taker] and given in flow.carrying[taker])
+            starts = {source: cut_sources.get(source) for source in sources_at.get(given, ())}
+            if given in self._boxes:
+                # A statement with a cut in it may have a live path too.
+                starts[self._boxes[given]] = None if is_live and flow.live[given] else cut_ops.get(given)
+            for start, finding in starts.items():
+                yield (
+                    _Link(start, end, "cut" if finding else "live" if is_live else "dead", finding),
+                    given,
+                    taker,
                 )
-            pending = [index for index in guilty if index in self._group and index not in found]
-            while pending and finding.severity != "note":
-                index = pending.pop()
-                found[index] = finding.id
-                group = self._group[index]
-                pending += [
-                    each
-                    for each in self._flow.consumers[index]
-                    if self._group.get(each) == group and each not in found
-                ]
+
+    def _sources_of(self, finding: Finding) -> list[str]:
+        named = set(finding.sources)
+        return [
+            source_id(index) for index, each in enumerate(self._scene.trace.sources) if each.name in named
+        ]
+
+    def _cut_sources(self) -> dict[str, str]:
+        """The finding for each source that is itself at fault, as an unwatched one is."""
+        return {
+            source: finding.id
+            for finding, guilty in self._blame
+            if not guilty and finding.severity == "error" and finding.cause not in _CUT_NOTHING
+            for source in self._sources_of(finding)
+        }
+
+    def _cut_ops(self) -> dict[int, str]:
+        """The finding for each op that cuts, and for what follows it in the same statement."""
+        found: dict[int, str] = {}
+        for finding, guilty in self._blame:
+            if finding.severity == "note" or finding.cause in _CUT_NOTHING:
+                continue
+            pending = list(guilty)
+            while pending:
+                if (index := pending.pop()) not in found:
+                    found[index], box = finding.id, self._boxes[index]
+                    pending += [each for each in self._flow.consumers[index] if self._boxes.get(each) == box]
         return found
 
-    def _passed(self, given: int, index: int | None) -> list[float]:
+    def _passed(self, given: int, taker: int | None) -> list[float]:
+        """The norm of the gradient from `taker` to `given`, or failing that, of all that `given` got."""
         backflow = self._readings.backflow
-        if index in backflow and given in backflow[index].passed:
-            return [backflow[index].passed[given]]
-        if (
-            self._flow.own[given]
-            and (norm := self._readings.norms[self._flow.source_nodes.index(given)]) is not None
-        ):
-            return [norm]
+        if taker is not None and taker in backflow and given in backflow[taker].passed:
+            return [backflow[taker].passed[given]]
+        if sources := self._flow.own[given]:
+            norm = self._readings.norms[sources.bit_length() - 1]
+            if norm is not None:
+                return [norm]
         return [backflow[given].received] if given in backflow else []
 
 
@@ -227,13 +218,19 @@ def source_id(position: int) -> str:
     return f"s{position}"
 
 
-def _owner(node: Node, name: str) -> tuple[str, ...]:
-    """The layers that hold a Keras variable, by its path."""
-    return tuple(name.split("/")[:-1]) if node.kind == "variable" and node.name and "/" in node.name else ()
+def _layers(node: Node) -> tuple[str, ...]:
+    """Indexing is the one eager operation that opens a name scope, as a layer does."""
+    return node.scope[:-1] if node.scope[-1:] == ("strided_slice",) else node.scope
 
 
-def _distinct(items: list[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(items))
+def _span(node: Node) -> Hashable:
+    return node.line and (node.line.number, node.line.span)
+
+
+def _runs(nodes: Sequence[Node]) -> int:
+    """One run of an expression or a layer may repeat an op, but it makes its rarest op only once."""
+    counts = Counter(node.op for node in nodes if not node.repeat and node.kind not in ("join", "read"))
+    return min(counts.values(), default=1)
 
 
 def _largest(norms: list[float]) -> Measure:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from tapemagic.report import Finding, FlowEdge, FlowNode, GradientCall, Location, Measure, Report
+from tapemagic.report import Finding, FlowEdge, FlowNode, GradientCall, Location, Measure, Report, Status
 from tapemagic.views import wording
 
 Json = dict[str, Any]
@@ -101,24 +102,35 @@ def _finding(finding: Finding) -> Json:
 
 
 def _call(call: GradientCall, findings: Mapping[str, Finding]) -> Json:
-    problems = sum(findings[name].severity != "note" for name in call.findings if name in findings)
-    tally = f": {wording.count(problems, 'problem')}" if problems else ""
+    own = [findings[name] for name in call.findings if name in findings]
+    problems = [finding for finding in own if finding.severity != "note"]
+    tally = f": {wording.count(len(problems), 'problem')}" if problems else ""
+    affected = {name for finding in problems for name in finding.sources}
+    statuses = {source.status for source in call.sources}
     return {
         "title": wording.call_title(call).replace("`", "") + tally,
         "target": call.target,
         "findings": call.findings,
         "unmeasured": call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}",
-        "variables": [_variable(row) for row in wording.rows(call)],
+        "variables": [_variable(row, affected) for row in wording.rows(call)],
         "steps": call.history_steps,
         "loss": [_rounded(value) for value in call.loss_history],
-        "nodes": [_node(node, findings) for node in call.nodes],
-        "edges": [_edge(edge, findings) for edge in call.edges],
+        "nodes": [_node(node, findings, statuses) for node in _with_trends(call.nodes, problems)],
+        "edges": [_edge(edge, findings, statuses) for edge in call.edges],
     }
 
 
-def _variable(row: wording.Row) -> Json:
-    source = row.source
-    variable: Json = {"name": row.cells[0], "cells": row.cells, "tone": row.tone, "gradient": None}
+def _variable(row: wording.Row, affected: Container[str]) -> Json:
+    name, source = row.cells[0], row.source
+    # A gradient that vanishes or explodes leaves the status `ok`.
+    is_problem = row.tone in ("error", "warning") or name in affected
+    variable: Json = {
+        "name": name,
+        "cells": row.cells,
+        "tone": row.tone,
+        "problem": is_problem,
+        "gradient": None,
+    }
     if source:
         variable["gradient"] = {
             "norm": _rounded(source.norm),
@@ -131,16 +143,34 @@ def _variable(row: wording.Row) -> Json:
     return variable
 
 
-def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
+def _with_trends(nodes: Sequence[FlowNode], problems: Sequence[Finding]) -> Sequence[FlowNode]:
+    """No one node is guilty of a trend along a chain, so the sources at its far end show it."""
+    for trend in (finding for finding in problems if finding.chain):
+        nodes = [
+            replace(node, findings=(*node.findings, trend.id))
+            if node.kind == "source" and node.label in trend.sources
+            else node
+            for node in nodes
+        ]
+    return nodes
+
+
+def _spoilt(norm: Measure, statuses: Container[Status]) -> Status | None:
+    """A zero that training leaves behind, or an overflow that loss scaling skips, is not drawn as one."""
+    status: Status | None = "non-finite" if isinstance(norm, str) else "zero" if norm == 0 else None
+    return status if status in statuses else None
+
+
+def _node(node: FlowNode, findings: Mapping[str, Finding], statuses: Container[Status]) -> Json:
     own = [finding for name, finding in findings.items() if name in node.findings]
     location = node.location
-    norm = "not measured" if node.norm is None else wording.measure(node.norm)
+    norm = "" if node.norm is None else f"gradient norm {wording.measure(node.norm)}"
     details = [
         "/".join(node.group),
         wording.place(location, brief=True) if location else "",
         f"`{location.code}`" if location and location.code not in ("", node.label) else "",
         f"shape {wording.shape(node.shape)}, {node.dtype}" if node.dtype else "",
-        f"gradient norm {norm}" if node.live else "no gradient gets here",
+        norm if node.live else "no gradient gets here",
         *(f"{finding.cause}: {finding.label}" for finding in own),
     ]
     return {
@@ -150,6 +180,7 @@ def _node(node: FlowNode, findings: Mapping[str, Finding]) -> Json:
         "caption": _caption(node),
         "details": list(filter(None, details)),
         "live": node.live,
+        "spoilt": _spoilt(node.norm, statuses),
         "group": node.group,
         "findings": node.findings,
         "badge": _badge(own[0]) if own else None,
@@ -166,13 +197,14 @@ def _caption(node: FlowNode) -> str:
     return " · ".join([*parts, f"×{node.runs:,}"] if node.runs > 1 else parts)
 
 
-def _edge(edge: FlowEdge, findings: Mapping[str, Finding]) -> Json:
+def _edge(edge: FlowEdge, findings: Mapping[str, Finding], statuses: Container[Status]) -> Json:
     finding = findings.get(edge.finding or "")
     return {
         "start": edge.start,
         "end": edge.end,
         "state": edge.state,
         "norm": _rounded(edge.norm),
+        "spoilt": _spoilt(edge.norm, statuses),
         "finding": edge.finding,
         "badge": _badge(finding) if finding else None,
     }

@@ -77,7 +77,7 @@ def _picture(finding: Finding, above: list[FlowNode], below: list[FlowNode]) -> 
 def _box(top: int, node: FlowNode, *, guilty: bool) -> str:
     # An image cannot follow the theme, so each box brings its own background.
     stroke, fill = (_CUT, "#fdeceb") if guilty else (_LIVE, "#e4f6f3") if node.live else (_DEAD, "#f1f2f4")
-    runs = f" ×{node.runs}" if node.runs > 1 else ""
+    runs = wording.repeated("", node.runs)
     printable = "".join(character if character.isprintable() else " " for character in node.label)
     label = wording.shorten(printable, _LABEL_LENGTH - len(runs)) + runs
     radius = _BOX // 2 if node.kind in ("source", "target") else 4

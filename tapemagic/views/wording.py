@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -89,7 +90,7 @@ def verdict(report: Report) -> Verdict:
     if not sources:
         return Verdict("unknown", "No errors or warnings, but no gradient was asked for")
     names = {source.name for source in sources}
-    reached = f"`{sources[0].name}`" if len(names) == 1 else f"all {len(names):,} sources"
+    reached = f"`{sources[0].name}`" if len(names) == 1 else _all_sources(len(names))
     return Verdict("ok", f"No problems: gradients reach {reached}")
 
 
@@ -111,11 +112,20 @@ def _symptom(report: Report, among: Container[str] | None = None) -> str | None:
         names = list({source.name: None for source in sources if source.status == status})
         if len(names) == 1:
             return f"`{names[0]}` gets {symptom}"
+        if status == "none" and len(names) == total > 0:
+            return (
+                "neither source gets a gradient"
+                if total == 2
+                else f"none of the {total:,} sources gets a gradient"
+            )
         if names:
-            everything = "both" if total == 2 else f"all {total:,}"
-            share = everything if len(names) == total else f"{len(names):,} of {total:,}"
-            return f"{share} sources get {symptom}"
+            share = _all_sources(total) if len(names) == total else f"{len(names):,} of {total:,} sources"
+            return f"{share} get {symptom}"
     return None
+
+
+def _all_sources(total: int) -> str:
+    return "both sources" if total == 2 else f"all {total:,} sources"
 
 
 def progress(report: Report) -> str | None:
@@ -136,6 +146,10 @@ def progress(report: Report) -> str | None:
 
 def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def repeated(text: str, times: int) -> str:
+    return f"{text} ×{times:,}" if times > 1 else text
 
 
 def measure(value: Measure) -> str:
@@ -206,9 +220,10 @@ def rows(call: GradientCall) -> list[Row]:
         )
         for source in call.sources
     ]
+    # A loop may make a variable under the same name in every pass.
     others = [
-        Row((other.name, "not asked for", "–", *_facts(other, True)), "unknown", None)
-        for other in call.also_watched
+        Row((repeated(other.name, times), "not asked for", "–", *_facts(other, True)), "unknown", None)
+        for other, times in Counter(call.also_watched).items()
     ]
     return asked + others
 
@@ -217,10 +232,7 @@ def capped_rows(call: GradientCall, limit: int) -> tuple[list[Row], str | None]:
     """At most `limit` rows, problems before the rest, and a line on those left out."""
     everything = rows(call)
     ranked = sorted(range(len(everything)), key=lambda i: everything[i].tone not in ("error", "warning"))
-    left_out: dict[str, int] = {}
-    for index in ranked[limit:]:
-        status = everything[index].cells[COLUMNS.index("status")]
-        left_out[status] = left_out.get(status, 0) + 1
+    left_out = Counter(everything[index].cells[COLUMNS.index("status")] for index in ranked[limit:])
     tally = ", ".join(f"{status} ({number:,})" for status, number in left_out.items())
     rest = f"… and {len(everything) - limit:,} more: {tally}" if left_out else None
     return [everything[index] for index in sorted(ranked[:limit])], rest

@@ -54,9 +54,9 @@ function Table({ variables, columns, lit, pick }: TableProps): JSX.Element {
           </tr>
         </thead>
         <tbody>
-          {variables.map(({ name, cells, tone }, row) => (
+          {variables.map(({ name, cells, tone, gradient }, row) => (
             <tr
-              key={name}
+              data-measured={typeof gradient?.norm === 'number'}
               class={`tm-${tone}${lit?.variables.has(name) ? ' tm-lit' : ''}`}
               onClick={() => {
                 pick(name);
@@ -96,7 +96,7 @@ export function Variables({ call, columns, canvas, lit, select }: Props): JSX.El
   const variables = useMemo(() => {
     const kept = call.variables
       .filter(({ name }) => name.toLowerCase().includes(filter.trim().toLowerCase()))
-      .filter(({ tone }) => !problemsOnly || tone === 'error' || tone === 'warning');
+      .filter(({ problem }) => problem || !problemsOnly);
     return byNorm ? kept.sort((a, b) => magnitude(b) - magnitude(a)) : kept;
   }, [call, filter, problemsOnly, byNorm]);
 

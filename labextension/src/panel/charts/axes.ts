@@ -1,6 +1,7 @@
 import type { LayoutAxis } from 'plotly.js';
 
 import type { Measure } from '../../content';
+import { sharedDepth } from '../paths';
 import { plain } from '../plot';
 import { MONO, type Palette } from '../theme';
 
@@ -60,13 +61,21 @@ export function fitted(name: string, pixels: number): string {
   return plain(name.length <= room ? name : `${name.slice(0, room - 1 - tail)}…${name.slice(-tail)}`);
 }
 
+/** Without the folders, such as a Keras model's name, that all of them begin with. */
+export function distinctive(names: string[]): string[] {
+  const paths = names.map((name) => name.split('/'));
+  const depth = sharedDepth(paths.map((path) => path.slice(0, -2)));
+  return paths.map((path) => path.slice(depth).join('/'));
+}
+
 /** An axis with a row for each name, the first on top, and the margin that its labels need. */
 export function nameAxis(
-  names: string[],
+  paths: string[],
   palette: Palette,
   width: number,
   mostTicks: number,
 ): { axis: Partial<LayoutAxis>; margin: number } {
+  const names = distinctive(paths);
   const room = Math.min(width * 0.42, Math.max(...names.map(({ length }) => length)) * CHARACTER + 1);
   const stride = Math.ceil(names.length / mostTicks);
   const labelled = [...names.entries()].filter(([row]) => row % stride === 0);

@@ -59,7 +59,6 @@ function failureBands(call: Call, sources: Source[], canvas: Canvas): { label: s
         type: 'scatter',
         mode: 'markers',
         yaxis: 'y3',
-
         x: hits.map(({ step }) => step),
         y: hits.map(() => band),
         marker: { symbol, color: colour, size: 6 },
@@ -84,7 +83,6 @@ function lines(call: Call, sources: Source[], lit: Highlight | null): Data[] {
       // A line alone would not show a value between two gaps.
       mode: 'lines+markers',
       marker: { size: y.map((_, step) => (y[step - 1] || y[step + 1] ? 0 : 5)), line: { width: 0 } },
-
       x: call.steps,
       y,
       line: { color: COLOURS[index], dash: DASHES[index % DASHES.length]?.plotly, width: 1.6 },
@@ -185,7 +183,6 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
     type: 'scatter',
     mode: 'lines',
     yaxis: 'y2',
-
     x: call.steps,
     y: loss,
     line: { color: palette.text, width: 1.4 },

@@ -4,7 +4,7 @@ import type { Source, Status } from '../../content';
 import { type Canvas, type Figure, plain } from '../plot';
 import type { Highlight } from '../selection';
 import type { Palette } from '../theme';
-import { axis, decades, fitted, isPositive, logAxis, nameAxis } from './axes';
+import { axis, decades, distinctive, fitted, isPositive, logAxis, nameAxis } from './axes';
 
 const NAMED_ROWS = 24;
 const ROW = 20;
@@ -99,8 +99,9 @@ function profile(sources: Source[], lit: Highlight | null, { palette, width }: C
   };
   const left = bands.length ? Math.max(...bands.map(({ length }) => length)) * 6.5 + 14 : 44;
   const bandShare = bands.length * 0.1;
-  const end = (source: Source | undefined, x: number): object => ({
-    text: fitted(source?.name ?? '', (width - left) / 2),
+  const names = distinctive(sources.map(({ name }) => name));
+  const end = (name: string | undefined, x: number): object => ({
+    text: fitted(name ?? '', (width - left) / 2),
     x,
     y: 0,
     xref: 'paper',
@@ -126,7 +127,7 @@ function profile(sources: Source[], lit: Highlight | null, { palette, width }: C
         tickvals: [...bands.keys()],
         ticktext: bands.map(plain),
       },
-      annotations: [end(sources[0], 0), end(sources.at(-1), 1)],
+      annotations: [end(names[0], 0), end(names.at(-1), 1)],
     },
   };
 }

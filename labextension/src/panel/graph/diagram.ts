@@ -1,5 +1,14 @@
 /** Turns the units in view into labelled boxes, and their edges into links between those. */
-import { type Call, fill, type FlowEdge, type Severity, type Words } from '../../content';
+import {
+  type Call,
+  fill,
+  type FlowEdge,
+  type FlowNode,
+  type Severity,
+  type Spoilt,
+  type Words,
+} from '../../content';
+import { sharedDepth } from '../paths';
 import { groupBy, isLive, type Unit } from './fold';
 
 export interface TextLine {
@@ -10,7 +19,7 @@ export interface TextLine {
 export interface Box {
   id: string;
   lines: TextLine[];
-  look: 'live' | 'dead' | Severity;
+  look: 'live' | 'dead' | Spoilt | Severity;
   /** The ids of the flow's nodes that it stands for. */
   nodes: string[];
   /** Absent from the badge that sits on a cut. */
@@ -22,8 +31,8 @@ export interface Link {
   from: string;
   to: string;
   look: Box['look'];
-  /** Of the largest gradient along it. */
-  norm: number;
+  /** Of the largest gradient along it, if any was measured. */
+  norm: number | null;
   edges: FlowEdge[];
   /** It closes a loop. */
   backward: boolean;
@@ -35,6 +44,8 @@ export interface Diagram {
 }
 
 const MOST_LINES = 3;
+/** A layer's name reads better a little too wide than broken. */
+const NAME_OVERHANG = 6;
 
 function shorten(text: string, columns: number): string {
   return text.length <= columns ? text : `${text.slice(0, columns - 1)}…`;
@@ -54,13 +65,6 @@ function wrap(text: string, columns: number): string[] {
   return [...lines, shorten(rest, columns)];
 }
 
-/** How many leading parts all the paths share. */
-function sharedDepth(paths: string[][]): number {
-  const [first = []] = paths;
-  const differing = first.findIndex((part, depth) => paths.some((path) => path[depth] !== part));
-  return differing < 0 ? first.length : differing;
-}
-
 function range(names: string[], columns: number): string[] {
   const [first = '', last = ''] = [names[0], names.at(-1)];
   return first === last
@@ -68,13 +72,16 @@ function range(names: string[], columns: number): string[] {
     : [shorten(first, columns), shorten(`… ${last}`, columns)];
 }
 
-/** Keras paths are long and begin alike, so only the telling part of each is shown. */
+/** Keras paths are long and begin alike, so only the layer and the weight are shown. */
+function shortName({ label, group }: FlowNode): string {
+  return group.length > 1 ? label.split('/').slice(-2).join('/') : label;
+}
+
 function sourceLabels({ members }: Unit, columns: number): string[] {
-  const paths = members.map(({ label }) => label.split('/'));
   if (members.length <= MOST_LINES) {
-    const ends = paths.map((path) => path.slice(-2).join('/'));
-    return ends.map((end) => (end.length <= columns ? end : `…${end.slice(1 - columns)}`));
+    return members.map(shortName).map((end) => (end.length <= columns ? end : `…${end.slice(1 - columns)}`));
   }
+  const paths = members.map(({ label }) => label.split('/'));
   const depth = sharedDepth(paths);
   const names = paths.map((path) => path[depth] ?? path.join('/'));
   return range(names, columns);
@@ -91,9 +98,9 @@ function labelsOf(unit: Unit, columns: number): string[] {
       columns,
     );
   }
-  const { kind, label } = unit.members[0];
-  const longPath = kind === 'source' && label.length > 2 * columns && label.split('/').length > 2;
-  return wrap(unit.name ?? (longPath ? `…/${label.split('/').slice(-2).join('/')}` : label), columns);
+  const [first] = unit.members;
+  const label = unit.name ?? (first.kind === 'source' ? shortName(first) : first.label);
+  return /^\w+$/.test(label) && label.length <= columns + NAME_OVERHANG ? [label] : wrap(label, columns);
 }
 
 function captionOf({ kind, members }: Unit, words: Words): string {
@@ -109,26 +116,38 @@ function captionOf({ kind, members }: Unit, words: Words): string {
   return `⊞ ${fill(noun, members.length)}`;
 }
 
+/** Of nodes or edges that a gradient reaches. One NaN spoils a sum, but one zero does not. */
+function liveLook(parts: { spoilt: Spoilt | null }[]): Spoilt | 'live' {
+  if (parts.some(({ spoilt }) => spoilt === 'non-finite')) {
+    return 'non-finite';
+  }
+  return parts.every(({ spoilt }) => spoilt === 'zero') ? 'zero' : 'live';
+}
+
 function boxOf(unit: Unit, cutFindings: Set<string | null>, words: Words, columns: number): Box {
   const [first] = unit.members;
   const badge = unit.kind === 'node' || unit.kind === 'sources' ? first.badge : null;
   const unsaid = badge && !first.findings.some((finding) => cutFindings.has(finding));
+  const state = isLive(unit) ? liveLook(unit.members) : 'dead';
+  const look = badge && badge.severity !== 'note' ? badge.severity : state;
   const lines: TextLine[] = [
     ...labelsOf(unit, columns).map((text) => ({ text, role: 'label' as const })),
     { text: captionOf(unit, words), role: 'caption' },
+    { text: look === 'zero' ? words.zero : look === 'non-finite' ? words.nonFinite : '', role: 'caption' },
     { text: unsaid ? badge.text : '', role: 'badge' },
   ];
   return {
     id: unit.id,
     unit,
     lines: lines.filter(({ text }) => text),
-    look: badge && badge.severity !== 'note' ? badge.severity : isLive(unit) ? 'live' : 'dead',
+    look,
     nodes: unit.members.map(({ id }) => id),
   };
 }
 
-function largestNorm(edges: FlowEdge[]): number {
-  return Math.max(0, ...edges.map(({ norm }) => (typeof norm === 'number' ? norm : 0)));
+function largestNorm(edges: FlowEdge[]): number | null {
+  const norms = edges.flatMap(({ norm }) => (typeof norm === 'number' ? norm : []));
+  return norms.length ? Math.max(...norms) : null;
 }
 
 /** `units` are in forward order. */
@@ -146,10 +165,11 @@ export function diagram(call: Call, units: Unit[], words: Words, columns: number
   const join = (edges: FlowEdge[], start: typeof from, end: typeof to, look?: Link['look']): void => {
     for (const same of groupBy(edges, (edge) => JSON.stringify([start(edge), end(edge)]))) {
       const [edge] = same as [FlowEdge];
+      const live = same.filter(({ state }) => state === 'live');
       links.push({
         from: start(edge),
         to: end(edge),
-        look: look ?? (same.some(({ state }) => state === 'live') ? 'live' : 'dead'),
+        look: look ?? (live.length ? liveLook(live) : 'dead'),
         norm: largestNorm(same),
         edges: same,
         backward: same.every((each) => order.indexOf(to(each)) < order.indexOf(from(each))),

@@ -11,6 +11,11 @@ import { FONTS, LINE_HEIGHT, type Placed, type PlacedBox } from './layout';
 
 const DIMMED = 0.25;
 const ARROW = 6;
+const DASHES: Partial<Record<Box['look'], string>> = {
+  live: 'solid',
+  'non-finite': 'solid',
+  zero: '2px,2px',
+};
 
 /** Points to be drawn in one style. Plotly is slow with many traces, so equal styles share one. */
 interface Stroke {
@@ -22,6 +27,8 @@ function colours(look: Box['look'], palette: Palette): { line: string; fill: str
   return {
     live: { line: palette.ok, fill: palette.okFill },
     dead: { line: palette.dead, fill: palette.deadFill },
+    zero: { line: palette.warning, fill: palette.deadFill },
+    'non-finite': { line: palette.error, fill: palette.deadFill },
     note: { line: palette.muted, fill: palette.deadFill },
     error: { line: palette.error, fill: palette.errorFill },
     warning: { line: palette.warning, fill: palette.warningFill },
@@ -65,12 +72,12 @@ function outline({ x, y, width, height }: PlacedBox, radius: number): Point[] {
 }
 
 /** Width follows the logarithm of the norm, over at least three decades so that noise stays small. */
-function widthScale(norms: number[]): (norm: number) => number {
-  const logs = norms.filter((norm) => norm > 0).map(Math.log10);
+function widthScale(norms: (number | null)[]): (norm: number | null) => number {
+  const logs = norms.flatMap((norm) => (norm ? Math.log10(norm) : []));
   const high = Math.max(...logs);
   const span = Math.max(3, high - Math.min(...logs));
   return (norm) =>
-    norm > 0 ? Math.round(2 * (4 - (3 * (high - Math.log10(norm))) / span)) / 2 : logs.length ? 1 : 2;
+    norm ? Math.round(2 * (4 - (3 * (high - Math.log10(norm))) / span)) / 2 : norm === 0 ? 1 : 2;
 }
 
 function linkStrokes({ links, boxes }: Placed, lit: Highlight | null, palette: Palette): Stroke[] {
@@ -83,7 +90,7 @@ function linkStrokes({ links, boxes }: Placed, lit: Highlight | null, palette: P
     const width = look === 'live' ? widthOf(norm) : look === 'dead' || look === 'note' ? 1.3 : 2;
     const style = {
       opacity,
-      line: { color, width, simplify: false, dash: look === 'live' ? 'solid' : '4px,3px' },
+      line: { color, width, simplify: false, dash: DASHES[look] ?? '4px,3px' },
     };
     if (badges.has(to)) {
       return [{ points, style }];
@@ -128,10 +135,10 @@ function textColour({ look, unit }: Box, role: TextLine['role'], palette: Palett
   if (!unit) {
     return look === 'note' ? palette.muted : palette.onSolid;
   }
-  if (look === 'error' || look === 'warning') {
-    return role === 'label' ? palette.text : palette[look];
+  if (role === 'label') {
+    return look === 'dead' ? palette.muted : palette.text;
   }
-  return role === 'label' && look === 'live' ? palette.text : palette.muted;
+  return look === 'live' || look === 'dead' ? palette.muted : colours(look, palette).line;
 }
 
 function labels({ boxes }: Placed, lit: Highlight | null, palette: Palette, scale: number): Data[] {

@@ -29,6 +29,11 @@ function fold(kind: Unit['kind'], parts: Unit[], name?: string): Unit {
   return { id: `${kind}:${members[0].id}:${members.length}`, kind, members, parts, name };
 }
 
+/** For each node, the index of the unit that holds it. */
+function positions(units: Unit[]): Map<string, number> {
+  return new Map(units.flatMap((unit, index) => unit.members.map(({ id }) => [id, index] as const)));
+}
+
 export function isLive(unit: Unit): boolean {
   return unit.members.some(({ live }) => live);
 }
@@ -50,10 +55,14 @@ export class Folding {
   private readonly pinned: Set<string>;
   private readonly outermost: Unit[];
 
-  constructor(private readonly call: Call) {
+  /** Without `context`, only a finding's own boxes stay open, and not those beside them. */
+  constructor(
+    private readonly call: Call,
+    context: boolean,
+  ) {
     this.inputs = neighbours(call.edges, 'backward');
     this.outputs = neighbours(call.edges, 'forward');
-    this.pinned = this.findPinned();
+    this.pinned = this.findPinned(context);
     const steps = forwardOrder(call).filter(({ kind }) => kind !== 'source');
     this.outermost = this.foldStretches(this.foldGroups(steps, 0));
   }
@@ -65,6 +74,7 @@ export class Folding {
       const shown = this.steps(opened);
       const [next] = shown
         .filter(({ parts }) => parts.length > 0 && shown.length + parts.length - 1 <= budget)
+        .filter((unit) => !this.isRecurrentLayer(unit))
         .sort((a, b) => b.members.length - a.members.length);
       if (!next) {
         return opened;
@@ -79,9 +89,9 @@ export class Folding {
     const owners = new Map(steps.flatMap((unit) => unit.members.map(({ id }) => [id, unit.id] as const)));
     const alike = groupBy(
       this.call.nodes.filter(({ kind }) => kind === 'source'),
-      ({ id, live, findings }) => {
+      ({ id, live, spoilt, findings }) => {
         const fed = new Set(this.outputs.get(id)?.map((output) => owners.get(output)));
-        return JSON.stringify([[...fed].sort(), live, findings]);
+        return JSON.stringify([[...fed].sort(), live, spoilt, findings]);
       },
     );
     const sources = alike.flatMap((nodes) => {
@@ -95,13 +105,24 @@ export class Folding {
     return units.flatMap((unit) => (opened.has(unit.id) ? this.steps(opened, unit.parts) : [unit]));
   }
 
-  private findPinned(): Set<string> {
+  /** Values go back and forth between an LSTM and its cell, which is a tangle when drawn. */
+  private isRecurrentLayer({ kind, members, parts }: Unit): boolean {
+    if (kind !== 'group' || members.some((node) => node.kind !== 'layer')) {
+      return false;
+    }
+    const position = positions(parts);
+    return [...position].some(([id, index]) =>
+      this.outputs.get(id)?.some((output) => (position.get(output) ?? index) < index),
+    );
+  }
+
+  private findPinned(context: boolean): Set<string> {
     const { nodes, edges } = this.call;
     const sources = new Set(nodes.filter(({ kind }) => kind === 'source').map(({ id }) => id));
     // Where a value fans out, as into attention's query, key and value, a fold reads better than its parts.
     const few = (ids: string[] = []): string[] => {
       const steps = [...new Set(ids)].filter((id) => !sources.has(id));
-      return steps.length <= MOST_OPEN_NEIGHBOURS ? steps : [];
+      return context && steps.length <= MOST_OPEN_NEIGHBOURS ? steps : [];
     };
     const guilty = nodes.filter(({ id, badge }) => badge && badge.severity !== 'note' && !sources.has(id));
     const cuts = edges.filter(({ state, badge }) => state === 'cut' && badge?.severity !== 'note');
@@ -150,9 +171,7 @@ export class Folding {
     if (run.length <= MOST_PARTS + 2) {
       return run;
     }
-    const position = new Map(
-      run.flatMap((unit, index) => unit.members.map(({ id }) => [id, index] as const)),
-    );
+    const position = positions(run);
     const furthest = run.map(({ members }) =>
       Math.max(...members.flatMap(({ id }) => this.outputs.get(id) ?? []).map((id) => position.get(id) ?? 0)),
     );

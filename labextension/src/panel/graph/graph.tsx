@@ -19,18 +19,24 @@ const MOST_LISTED = 6;
 
 /** From the fullest view to the most folded. The first that fits is shown. */
 const DETAIL = [
-  { steps: 14, loneSources: 4, columns: 26 },
-  { steps: 14, loneSources: 3, columns: 19 },
-  { steps: 10, loneSources: 1, columns: 19 },
-  { steps: 7, loneSources: 1, columns: 19 },
-  { steps: 5, loneSources: 1, columns: 19 },
-  { steps: 5, loneSources: 1, columns: 16 },
+  { steps: 14, loneSources: 4, columns: 26, context: true },
+  { steps: 14, loneSources: 3, columns: 19, context: true },
+  { steps: 10, loneSources: 1, columns: 19, context: true },
+  { steps: 7, loneSources: 1, columns: 19, context: true },
+  { steps: 5, loneSources: 1, columns: 19, context: true },
+  { steps: 5, loneSources: 1, columns: 16, context: true },
+  { steps: 0, loneSources: 1, columns: 16, context: true },
+  { steps: 0, loneSources: 1, columns: 19, context: false },
 ];
-const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 16 };
+const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 16, context: false };
 
 function arrange(call: Call, unfolded: string[], words: Words, room: number, downward: boolean): Placed {
-  const folding = new Folding(call);
-  const attempt = ({ steps, loneSources, columns }: typeof LEAST_DETAIL, extra: string[]): Placed => {
+  const [withContext, without] = [new Folding(call, true), new Folding(call, false)];
+  const attempt = (
+    { steps, loneSources, columns, context }: typeof LEAST_DETAIL,
+    extra: string[],
+  ): Placed => {
+    const folding = context ? withContext : without;
     const units = folding.units(new Set([...folding.openings(steps), ...extra]), loneSources);
     return place(diagram(call, units, words, columns), downward);
   };
@@ -124,6 +130,7 @@ export function Graph({ call, findings, canvas, downward, lit, selection, select
   const hideTip = (): void => {
     setTip(null);
   };
+  const drawn = (look: PlacedBox['look']): boolean => placed.links.some((link) => link.look === look);
   const tipped = placed.boxes.find(({ id }) => id === tip?.id);
 
   return (
@@ -142,8 +149,10 @@ export function Graph({ call, findings, canvas, downward, lit, selection, select
         )}
         <div class="tm-legend tm-aside">
           <span class="tm-key-live">{words.live}</span>
-          <span class="tm-key-cut">{words.cut}</span>
-          <span class="tm-key-dead">{words.dead}</span>
+          {drawn('non-finite') && <span class="tm-key-non-finite">{words.nonFinite}</span>}
+          {drawn('zero') && <span class="tm-key-zero">{words.zero}</span>}
+          {call.edges.some(({ state }) => state === 'cut') && <span class="tm-key-cut">{words.cut}</span>}
+          {drawn('dead') && <span class="tm-key-dead">{words.dead}</span>}
         </div>
       </div>
       <div ref={scroller} class="tm-graph" onKeyDown={moveAmongButtons}>
