@@ -59,6 +59,7 @@ class Node(NamedTuple):
     name: str | None = None
     inferred: bool = False
     in_branch: bool = False  # of a compiled `cond`, so it may not have run
+    runs: int = 0  # of a write's line on this tape, with those that no later value read
     repeat: bool = False  # the second unrolling of a compiled loop
     body: range = range(0)  # the nodes inside the function, loop or branch that gave this result
 

@@ -34,10 +34,12 @@ def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
     plain = [term for term in dead if flow.forward(PLAIN)[term]]
     discrete = [term for term in dead if flow.forward(DISCRETE)[term] and not flow.forward(STOPPED)[term]]
     everything = flow.at_targets(flow.reach)
-    yield from flow.cuts(plain, everything, PLAIN)
+    live_side = flow.backward([term for term in terms if term not in dead], DISCRETE) if dead else []
+    # A value that a live term uses too is a constant on purpose: a shift, an old policy, a target.
+    plain = [term for term in plain if not _is_correction(flow, term)]
+    yield from (cut for cut in flow.cuts(plain, everything, PLAIN) if not live_side[cut.node])
     if discrete:
         # A mask that also picks among live values belongs to a function defined piece by piece.
-        live_side = flow.backward([term for term in terms if term not in dead], DISCRETE)
         cuts = list(flow.cuts(discrete, everything, DISCRETE))
         if not any(
             cut.cause == "stop-gradient"
@@ -49,8 +51,22 @@ def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
             yield from cuts
 
 
+def _is_correction(flow: Flow, term: int) -> bool:
+    """Whether it is added to the very value that it was computed from, as in a straight-through estimator."""
+    node = flow.nodes[term]
+    if node.kind != "exit":
+        return False
+    sums = [each for entry in flow.consumers[term] for each in flow.consumers[entry]]
+    return any(
+        flow.nodes[each].op in ops.SUMS
+        and node.inputs[0] in flow.nodes[each].inputs
+        and len({flow.nodes[given].shape for given in flow.nodes[each].inputs}) == 1
+        for each in sums
+    )
+
+
 def _terms(flow: Flow) -> list[int]:
-    """What the target adds up, seen through sums, means and constant factors."""
+    """What the target adds up, seen through sums, means, constant factors and a final root."""
     terms, seen, pending = [], set(flow.trace.targets), list(flow.trace.targets)
     while pending:
         index = pending.pop()
@@ -61,7 +77,8 @@ def _terms(flow: Flow) -> list[int]:
             and len(parts) == 1
             and (node.op.startswith("Mul") or parts[0] == node.inputs[0])
         )
-        is_linear = node.kind == "join" or (node.kind == "op" and (node.op in _LINEAR or scales))
+        is_root = node.op == "Sqrt" and node.shape == ()
+        is_linear = node.kind == "join" or (node.kind == "op" and (node.op in _LINEAR or scales or is_root))
         if is_linear and parts and set(parts) <= set(flow.carrying[index]) and not flow.own[index]:
             pending += [part for part in parts if part not in seen]
             seen.update(parts)
@@ -74,9 +91,9 @@ def _read_back(flow: Flow) -> Iterator[Cut]:
     """A value is stored in a variable and read again while one tape records."""
     for cut in flow.cuts(flow.trace.targets, flow.at_targets(flow.reach), PLAIN):
         node = flow.nodes[cut.node]
-        if node.kind in ("write", "create") and node.timing == "recorded" and not node.in_stock_layer:
-            if not _is_upkeep(flow, cut.node):
-                yield cut
+        is_users_write = node.kind in ("write", "create") and not node.in_stock_layer
+        if is_users_write and node.timing == "recorded" and not _is_upkeep(flow, cut.node):
+            yield cut
 
 
 def _is_upkeep(flow: Flow, write: int) -> bool:
@@ -121,7 +138,7 @@ def _from_sources_alone(flow: Flow) -> Iterator[Cut]:
             alone.append(
                 is_plain
                 and node.real
-                and all(alone[given] for given in inputs if flow.nodes[given].kind != "create")
+                and all(alone[given] for given in inputs if not _is_beside_the_point(flow, given))
             )
         else:
             alone.append(
@@ -136,18 +153,29 @@ def _from_sources_alone(flow: Flow) -> Iterator[Cut]:
 
     ends = []
     for index, node in enumerate(flow.nodes):
-        if flow.gets_gradient[index] and node.kind != "join" and node.timing == "recorded":
-            # What a live value is compared with is a label or an anchor.
-            if not (node.op in _DIFFERENCES and flow.live[index]):
-                ends += [
-                    given
-                    for given in node.inputs
-                    if alone[given]
-                    and computes[given]
-                    and flow.reach[given]
-                    and flow.nodes[given].timing in ("before", "before-reset")
-                ]
+        # What a live value is compared with is a label or an anchor.
+        is_comparison = node.op in _DIFFERENCES and flow.live[index]
+        if (
+            flow.gets_gradient[index]
+            and node.kind != "join"
+            and node.timing == "recorded"
+            and not is_comparison
+        ):
+            ends += [
+                given
+                for given in node.inputs
+                if alone[given]
+                and computes[given]
+                and flow.reach[given]
+                and flow.nodes[given].timing in ("before", "before-reset")
+            ]
     yield from flow.cuts(ends, flow.at_targets(flow.reach), PLAIN) if ends else ()
+
+
+def _is_beside_the_point(flow: Flow, index: int) -> bool:
+    """A variable's first value, and a guard on the sources' own values, bring in no data."""
+    node = flow.nodes[index]
+    return node.kind == "create" or (node.dtype == "bool" and bool(flow.reach[index]))
 
 
 def _is_data(node: Node) -> bool:

@@ -150,4 +150,4 @@ def _runs(scene: Scene, nodes: list[int]) -> int:
         if not node.repeat:
             origin = scene.flow.reach[index] if node.kind in ("read", "exit") or node.inferred else node.shape
             kinds[node.op, node.line, node.scope, origin] += 1
-    return max(kinds.values(), default=1)
+    return max(1, *kinds.values(), *(scene.nodes[index].runs for index in nodes))

@@ -113,6 +113,7 @@ class Builder:
             watched_at=tape.watches.get(value),
             trainable=value.kind == "variable" and bool(value.detail),
             name=objects.given_name(variable),
+            runs=tape.writes[site, value.op, value.shape] if value.kind == "write" else 0,
         )
 
     def _add_call(self, call: Value) -> int:

@@ -212,6 +212,8 @@ class EagerOps:
             "create" if is_new else "write", op, tuple(inputs), site, tapes, provenance.tick(), scope
         )
         provenance.writes[variable] = write.typed_like(variable)
+        for tape in tapes:
+            tape.writes[site, op, write.shape] += 1
         self._sweep_if_due(write.clock)
 
     def _input(

@@ -1,7 +1,7 @@
 """Follows values that leave TensorFlow and come back.
 
-NumPy reads a tensor through the buffer protocol, which no hook sees. So when Python data becomes a
-tensor, the user's source is walked back from that line to the tensors that the data was made from.
+No hook sees what becomes of an array, and NumPy reads a tensor through the buffer protocol. So when Python
+data becomes a tensor, the user's source is walked back from that line to the tensors it was made from.
 """
 
 from __future__ import annotations
@@ -25,11 +25,12 @@ from tapemagic.record.provenance import MEMORY, SCALAR, Value
 from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, OWN_FOLDER, Site, is_user_file, line_of
 from tapemagic.record.state import State
 from tapemagic.syntax import definitions
-from tapemagic.syntax.modules import is_at
-from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands, parameters
+from tapemagic.syntax.modules import Function, Located, callee_name, is_at
+from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands, parameters, results
 from tapemagic.trace import Line
 
 _EXITS_PER_SITE = 512
+_KERAS_EXITS = ("convert_to_numpy", "evaluate", "test_on_batch")
 
 
 class Border:
@@ -38,6 +39,9 @@ class Border:
         self._provenance = state.provenance
         self._arrays: dict[int, tuple[weakref.ref[Any], Value]] = {}  # what `.numpy()` returned, by id
         self._unconnected: dict[Site, int] = {}  # holds while no new site has run
+        self._written_out: dict[Site, bool] = {}
+        self._following: set[Function] = set()
+        self._last_integer_exit = 0
         self.step_began = 0
 
     def attach(self) -> None:
@@ -46,6 +50,8 @@ class Border:
         patches.observe(internals.TO_PYTHON, self._on_leaving)
         patches.observe(internals.TO_NUMPY, self._on_numpy)
         patches.observe(internals.NUMPY_FUNCTION, self._on_numpy_function)
+        for seam in internals.NUMPY_OVERRIDES:
+            patches.notice_lookup(seam, self._on_numpy_call)
 
     def enter(
         self, data: object, site: Site, tensor: Tensor = None, only_argument: ast.expr | None = None
@@ -55,9 +61,10 @@ class Border:
         if not is_array and (data is None or isinstance(data, str | bytes | bool) or site.through & IN_LAYER):
             return SCALAR
         origins = self._origins(data, site, is_array, only_argument)
-        if not origins and not is_array and isinstance(data, int | float):
+        op = "Const" if not origins and tensor is not None and self._is_written_out(site) else ""
+        if not (origins or is_array or op) and isinstance(data, int | float):
             return SCALAR
-        value = Value("join" if origins else "constant", "", origins, site, (), self._provenance.tick())
+        value = Value("join" if origins else "constant", op, origins, site, (), self._provenance.tick())
         value.detail = id(data) if isinstance(data, np.ndarray) else None
         if tensor is not None:
             return self._provenance.bind(tensor, value)
@@ -103,12 +110,45 @@ class Border:
 
     def _on_leaving(self, tensor: Tensor) -> Hook:
         # The frames are this hook, two of `Patches`, and the method that asked.
-        if not self._state.thread.muted and sys._getframe(3).f_code.co_name not in internals.DEAD_END_EXITS:
+        method = sys._getframe(3).f_code.co_name
+        if not self._state.thread.muted and method not in internals.DEAD_END_EXITS:
             site = self._state.sites.here()
-            if site.exits and (site.exits[-1].clock < self.step_began or len(site.exits) >= _EXITS_PER_SITE):
-                del site.exits[: 1 if site.exits[-1].clock >= self.step_began else None]
-            site.exits.append(self._exit("numpy", [self._provenance.of(tensor)], site))
+            self._keep_exit(site, self._exit("numpy", [self._provenance.of(tensor)], site))
+            if method == "__int__":
+                self._last_integer_exit = site.exits[-1].clock
         yield from ()
+
+    def _on_numpy_call(self) -> None:
+        """A NumPy function was given a tensor. It does not say which, but the caller's names do."""
+        state = self._state
+        if state.thread.muted or not is_user_file(sys._getframe(2).f_code.co_filename):
+            return
+        site = state.sites.here()
+        node = state.modules[site.line.filename].node_at(site.line) if site.line else None
+        if isinstance(node, ast.Call) and site.line:
+            frames = list(itertools.islice(state.sites.user_frames(), 6))
+            context = live_context(state, frames)
+            found: dict[Value, None] = {}
+            self._walker(frames, found).walk(Step(each, context, site.line) for each in operands(node))
+            for each in found:
+                if each.site and each.site.line is site.line:
+                    self._keep_exit(site, each)
+
+    def _keep_exit(self, site: Site, exit_: Value) -> None:
+        if site.exits and site.exits[-1].clock < self.step_began:
+            site.exits.clear()
+        site.exits.append(exit_)
+        del site.exits[:-_EXITS_PER_SITE]
+
+    def _is_written_out(self, site: Site) -> bool:
+        """Whether the site makes a tensor of literals alone, as `tf.constant(0.0)` does."""
+        if site not in self._written_out:
+            node = self._state.modules[site.line.filename].node_at(site.line) if site.line else None
+            given = node.args if isinstance(node, ast.Call) and callee_name(node) == "constant" else []
+            self._written_out[site] = bool(given) and not any(
+                isinstance(each, ast.Name) for each in ast.walk(given[0])
+            )
+        return self._written_out[site]
 
     def _on_numpy(self, tensor: Tensor) -> Hook:
         array = (yield None).result
@@ -149,7 +189,8 @@ class Border:
         if site.line is None or self._unconnected.get(site) == len(sites.all):
             return ()
         frames = list(itertools.islice(sites.user_frames(), 6))
-        if not frames or (not is_array and _is_literal(data, site, frames[0])):
+        may_be_index = self._last_integer_exit > self.step_began and not site.through & IN_KERAS
+        if not frames or (not is_array and _is_literal(data, site, frames[0], may_be_index)):
             return ()
         node = self._state.modules[site.line.filename].node_at(site.line)
         found: dict[Value, None] = {}
@@ -157,9 +198,33 @@ class Border:
             context = live_context(self._state, frames)
             starts = [only] if only else operands(node)
             self._walker(frames, found).walk(Step(each, context, False) for each in starts)
-        if not found:
+            if is_array and site.through & IN_KERAS:
+                self._follow_callbacks(node, context, found)
+        # Keras converts many things at one site, so one that is unconnected says nothing of the next.
+        if not found and not (is_array and self._callback_exits(node, site.line.filename, since=0)):
             self._unconnected[site] = len(sites.all)
         return tuple(found)
+
+    def _callback_exits(self, node: Located | None, filename: str, since: int) -> list[Site]:
+        """The sites where a value left in a function that the call `node` ran."""
+        inner = self._state.sites.called_from(filename, node.end_lineno, node.end_col_offset) if node else ()
+        return [site for site in inner if site.exits and site.exits[-1].clock > since]
+
+    def _follow_callbacks(self, call: Located, context: Context, found: dict[Value, None]) -> None:
+        """Keras ran a function of the user's, which may have returned NumPy data, and has run no op since."""
+        filename = context.module.filename
+        sites = self._state.sites.ending_at(filename, call.end_lineno, call.end_col_offset)
+        since = max((site.last.clock for site in sites if site.last), default=0)
+        for line in filter(None, (each.line for each in self._callback_exits(call, filename, since))):
+            module = self._state.modules[line.filename]
+            function = module.function_around(line.number)
+            if function and function not in self._following:
+                callee = Context(module, function, {}, context.globals)
+                try:
+                    self._following.add(function)
+                    self._walker([], found).walk(Step(each, callee, False) for each in results(callee))
+                finally:
+                    self._following.discard(function)
 
     def _walker(self, frames: Sequence[FrameType], found: dict[Value, None]) -> Walker[Line | bool]:
         modules = self._state.modules
@@ -184,9 +249,13 @@ class Border:
         tensors: list[Value]
         if exits and (made is None or max(each.clock for each in exits) > made.clock):
             found.update(dict.fromkeys(exits))
+            if exits[-1].op == "buffer":  # its tensors are known, but its arrays may have a past too
+                return False
             return module.line_of(node) if is_foreign else None
         if is_foreign:
             return module.line_of(node)
+        if isinstance(node, ast.Call) and objects.is_keras_object(step.context.evaluate(node.func)):
+            self._follow_callbacks(node, step.context, found)
         if made is not None:
             tensors = [made]
         elif held := objects.tensors_in(step.context.evaluate(node)):
@@ -220,6 +289,8 @@ def live_context(state: State, frames: Sequence[FrameType]) -> Context:
 def _is_foreign(context: Context, call: ast.Call) -> bool:
     """Whether the callee belongs to a library that computes on arrays behind TensorFlow's back."""
     callee = context.evaluate(call.func)
+    if callee is not MISSING and callee_name(call) in _KERAS_EXITS and objects.is_keras_object(callee):
+        return True
     root: ast.expr = call.func
     while isinstance(root, ast.Attribute):
         root = root.value
@@ -230,7 +301,9 @@ def _is_foreign(context: Context, call: ast.Call) -> bool:
         package = owner.__name__
     elif isinstance(owner, np.ndarray | np.ufunc):
         package = "numpy"
-    elif owner is MISSING or _has_user_class(owner):
+    elif owner is MISSING:
+        return root is not call.func and _holds_array(context, root)
+    elif _has_user_class(owner):
         return False
     else:
         package = str(getattr(owner, "__module__", None) or "builtins")
@@ -246,13 +319,16 @@ def _is_array(context: Context, slot: ast.Subscript) -> bool:
     while isinstance(holder, ast.Subscript) and context.evaluate(holder) is MISSING:
         holder = holder.value
     found = context.evaluate(holder)
-    if found is not MISSING or not isinstance(holder, ast.Name):
-        return isinstance(found, np.ndarray)
-    made = definitions.reaching(context.module, context.scope, holder.id, holder)[0]
-    return any(
-        each.replaces and isinstance(each.value, ast.Call) and _is_foreign(context, each.value)
-        for each in made
-    )
+    return _holds_array(context, holder) if found is MISSING else isinstance(found, np.ndarray)
+
+
+def _holds_array(context: Context, name: ast.expr) -> bool:
+    """Whether a local of a finished function was given the result of a NumPy function."""
+    if not isinstance(name, ast.Name):
+        return False
+    made = definitions.reaching(context.module, context.scope, name.id, name)[0]
+    calls = [each.value for each in made if each.replaces and isinstance(each.value, ast.Call)]
+    return any(context.evaluate(call.func) is not MISSING and _is_foreign(context, call) for call in calls)
 
 
 def _has_user_class(owner: object) -> bool:
@@ -263,10 +339,12 @@ def _has_user_class(owner: object) -> bool:
     )
 
 
-def _is_literal(data: object, site: Site, frame: FrameType) -> bool:
+def _is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) -> bool:
     """Whether plain Python data is written in the code, the user's or a library's."""
     if isinstance(data, list | tuple):
-        return not any(isinstance(each, float | np.ndarray | np.generic) for each in _leading(data))
+        return not may_be_index and not any(
+            isinstance(each, float | np.ndarray | np.generic) for each in _leading(data)
+        )
     if site.through & IN_KERAS and isinstance(data, int):
         return True
     caller: FrameType | None = sys._getframe(1)

@@ -58,6 +58,7 @@ RECORD_CUSTOM_BACKPROP = _seam(pywrap_tfe, "TFE_Py_TapeSetRecordOperationBackpro
 FROM_PYTHON = _seam(constant_op, "convert_to_eager_tensor")
 TO_PYTHON = _seam(ops._EagerTensorBase, "_numpy")
 TO_NUMPY = _seam(ops._EagerTensorBase, "numpy")
+NUMPY_OVERRIDES = [Seam(ops._EagerTensorBase, name) for name in ("__array_function__", "__array_ufunc__")]
 NUMPY_FUNCTION = _seam(script_ops, "py_func_common")
 PY_FUNCTION = _seam(script_ops.EagerFunc, "__call__")
 PUSH_TAPE = _seam(backprop.GradientTape, "_push_tape")

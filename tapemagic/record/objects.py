@@ -31,6 +31,13 @@ def is_layer(value: object) -> bool:
     return any(each.__name__ == "Layer" and "keras" in each.__module__ for each in type(value).__mro__)
 
 
+def is_keras_object(value: object) -> bool:
+    """A function of Keras, or an instance of one of its classes."""
+    if isinstance(value, FunctionType):
+        return "keras" in (value.__module__ or "")
+    return any("keras" in each.__module__ for each in type(value).__mro__)
+
+
 def is_symbolic_keras(value: object) -> bool:
     return type(value).__name__ == "KerasTensor"
 

@@ -42,6 +42,25 @@ class Patches:
         self._undo.append(undo)
         setattr(*seam, wrapper)
 
+    def notice_lookup(self, seam: Seam, notice: Callable[[], None]) -> None:
+        """Tells when an attribute that the class lacks is looked for. It still is not found."""
+
+        def look(*_: object) -> None:
+            try:
+                if self.active:
+                    notice()
+            except Exception as fault:
+                self._on_fault(fault)
+            raise AttributeError(seam.name)
+
+        def undo() -> None:
+            if seam.name in vars(seam.owner):
+                delattr(*seam)
+
+        if not hasattr(*seam):
+            self._undo.append(undo)
+            setattr(*seam, type("Absent", (), {"__get__": look})())
+
     def observe(self, seam: Seam, hook: Callable[..., Hook]) -> None:
         self.replace(seam, lambda real: self.observed(real, hook))
 

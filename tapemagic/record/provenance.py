@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -31,6 +31,7 @@ class Tape:
         self.barrier = start  # what was written before this belongs to an earlier step
         self.watches_variables = watches_variables
         self.watches: dict[object, int] = {}
+        self.writes: Counter[object] = Counter()  # by site and shape
         self.reset_from = previous.start if previous and not previous.spent_at else None
         self.spent_at: Line | None = None
         self.complete = True

@@ -72,6 +72,7 @@ class Sites:
     def __init__(self) -> None:
         self.all: dict[object, Site] = {}
         self._by_end: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
+        self._by_caller: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
         self._roles: dict[int, int] = {}
         self._codes: list[CodeType] = []  # keeps the ids in `_roles` from being reused
         self._home = threading.get_ident()
@@ -81,7 +82,8 @@ class Sites:
 
     def of_stack(self, stack: Sequence[Any]) -> Site:
         """For a stack that TensorFlow captured, which has seen through AutoGraph but has no columns."""
-        through, found = 0, []
+        through = 0
+        found: list[tuple[str, int, str | None]] = []
         for position in range(len(stack) - 1, -1, -1):
             frame = stack[position]
             role = _role(frame.filename, frame.name)
@@ -101,6 +103,9 @@ class Sites:
 
     def ending_at(self, filename: str, line: int | None, column: int | None) -> Sequence[Site]:
         return self._by_end.get((filename, line, column), ())
+
+    def called_from(self, filename: str, line: int | None, column: int | None) -> Sequence[Site]:
+        return self._by_caller.get((filename, line, column), ())
 
     def user_frames(self) -> Iterator[FrameType]:
         """Innermost first. A thread that TensorFlow started goes on in the thread that began the check."""
@@ -147,10 +152,13 @@ class Sites:
         )
         found = self.all.get(key)
         if found is None:
-            line = inner and line_of(inner, outer and line_of(outer, None))
+            caller = line_of(outer, None) if outer else None
+            line = line_of(inner, caller) if inner else None
             found = self.all[key] = Site(line, through)
             if line and line.span:
                 self._by_end[line.filename, *line.span[1:]].append(found)
+            if caller and caller.span:
+                self._by_caller[caller.filename, *caller.span[1:]].append(found)
         return found
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import PurePath
 from types import FrameType
@@ -65,7 +66,8 @@ class Tapes:
     def _retire(self, tape: Tape) -> None:
         self._state.pending_tapes.discard(tape)
         if not tape.traced_at:
-            tape.watches = {}  # they and the values that the tape recorded would keep each other alive
+            # These and the values that the tape recorded would keep each other alive.
+            tape.watches, tape.writes = {}, Counter()
 
     def _on_push(self, user_tape: tf.GradientTape) -> Hook:
         is_new = internals.is_spent_or_new(user_tape)

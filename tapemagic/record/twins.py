@@ -12,6 +12,7 @@ import dataclasses
 import io
 import itertools
 import random
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -120,7 +121,10 @@ def _same_structure(original: Graph, twin: Graph) -> bool:
     """Constants may differ: they change neither the flow nor the names of its tensors."""
 
     def outline(graph: Graph) -> list[object]:
-        return [(op.name, op.type, *(each.name for each in op.inputs)) for op in all_ops(graph)]
+        # A captured tensor with no name of its own is named by a counter that never repeats.
+        return [
+            (op.type, *(re.sub(r"^\d+", "", each.name) for each in (op, *op.inputs))) for op in all_ops(graph)
+        ]
 
     return _variables(original) == _variables(twin) and outline(original) == outline(twin)
 

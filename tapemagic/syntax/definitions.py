@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from tapemagic.syntax.modules import Module, Scope
+from tapemagic.syntax.modules import Module, Scope, callee_name
 
 _MUTATORS = frozenset({"append", "appendleft", "extend", "insert", "add", "update", "put"})
 _CONDITIONAL = (ast.If, ast.For, ast.AsyncFor, ast.While, ast.Try, ast.Match)
@@ -21,6 +21,7 @@ class Definition(NamedTuple):
     replaces: bool  # False for `+=`, `append` and the like, which keep the old value too
     position: int | None = None  # in the tuple that `value` gives
     slot: ast.Subscript | None = None  # where `value` is stored, as in `items[i] = value`
+    mutates: bool = False  # the object itself changes, so whoever else holds it sees that
 
 
 # A variable is filed under its scope and name, and an attribute under None and its name.
@@ -30,6 +31,26 @@ _indexes: WeakKeyDictionary[Module, _Index] = WeakKeyDictionary()
 
 def of_attribute(module: Module, name: str) -> list[Definition]:
     return _index(module).get((None, name), [])
+
+
+def calls_to(module: Module, name: str) -> list[ast.Call]:
+    return [call for call in module.calls if callee_name(call) == name]
+
+
+def handed_to(module: Module, scope: Scope, name: str) -> list[ast.Call]:
+    """The calls that are statements of their own, and take the name as an argument."""
+    return [
+        call
+        for call in module.call_statements
+        if any(_is(each, name) for each in (*call.args, *(each.value for each in call.keywords)))
+        and module.scope_of(call) is scope
+    ]
+
+
+def targets_of(module: Module, value: ast.expr) -> list[ast.expr]:
+    """What the statement assigns `value` to."""
+    statement = module.statement_at(value.lineno)
+    return [target for target, each in (_definitions(statement) if statement else ()) if each.value is value]
 
 
 def reaching(module: Module, scope: Scope, name: str, use: ast.expr | None) -> tuple[list[Definition], bool]:
@@ -66,7 +87,10 @@ def _index(module: Module) -> _Index:
             for target, definition in _definitions(node):
                 while isinstance(target, ast.Subscript):
                     slot = definition.slot or target
-                    target, definition = target.value, definition._replace(replaces=False, slot=slot)
+                    target, definition = (
+                        target.value,
+                        definition._replace(replaces=False, slot=slot, mutates=True),
+                    )
                 if isinstance(target, ast.Name):
                     index[module.scope_of(node), target.id].append(definition)
                 elif isinstance(target, ast.Attribute):
@@ -91,7 +115,7 @@ def _definitions(node: ast.AST) -> Iterator[tuple[ast.expr, Definition]]:
         case ast.AugAssign(target=target, value=value):
             yield target, Definition(value, False)
         case ast.Call(func=ast.Attribute(value=target, attr=method), args=[*_, value]) if method in _MUTATORS:
-            yield target, Definition(value, False)
+            yield target, Definition(value, False, mutates=True)
 
 
 def _unpack(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, Definition]]:

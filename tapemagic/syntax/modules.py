@@ -42,6 +42,14 @@ class Module:
                     found[number].append(node)
         return found
 
+    @cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, ast.Call)]
+
+    @cached_property
+    def call_statements(self) -> list[ast.Call]:
+        return [call for call in self.calls if isinstance(self._parents[call], ast.Expr)]
+
     def text(self, number: int) -> str:
         return self.lines[number - 1] if 0 < number <= len(self.lines) else ""
 
@@ -120,5 +128,5 @@ def argument(call: ast.Call | None, position: int, *keywords: str) -> ast.expr |
 
 def brief(node: ast.AST | None, limit: int = 48) -> str | None:
     """The code of `node`, if it is short enough to stand in a sentence."""
-    text = node and ast.unparse(node)
+    text = ast.unparse(node) if node else None
     return text if text and len(text) <= limit else None

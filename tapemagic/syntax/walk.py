@@ -179,14 +179,14 @@ class Walker(Generic[State]):
             return []
         given = dict(zip(parameters(context.scope), args, strict=False))
         context = replace(context, values={**context.values, **given})
-        return [Step(each, context, state) for each in _results(context)]
+        return [Step(each, context, state) for each in results(context)]
 
     def _scope_of(self, function: object) -> Context | None:
         if not (isinstance(function, FunctionType) and self._is_user_file(function.__code__.co_filename)):
             return None
         module = self._modules[function.__code__.co_filename]
         scope = _definition_of(module, function)
-        return scope and Context(module, scope, _closure(function), function.__globals__)
+        return Context(module, scope, _closure(function), function.__globals__) if scope else None
 
     def _behind(self, step: Step[State]) -> Iterable[Step[State]]:
         node, context, state = step.node, step.context, step.state
@@ -203,7 +203,7 @@ class Walker(Generic[State]):
                 parts = [owner]
             case ast.Call():
                 if callee := self.user_callee(node, context):
-                    return [Step(each, callee, state, step.position) for each in _results(callee)]
+                    return [Step(each, callee, state, step.position) for each in results(callee)]
                 parts = [
                     *operands(node),
                     *([node.func.value] if isinstance(node.func, ast.Attribute) else []),
@@ -224,15 +224,45 @@ class Walker(Generic[State]):
             return
         found, certain = definitions.reaching(module, context.scope, node.id, node)
         yield from (Step(each.value, context, step.state, each.position, each.slot) for each in found)
+        yield from self._filled_by_callees(node, step)
         if certain:
             return
         if node.id in context.arguments:
             yield Step(*context.arguments[node.id], step.state)
+        elif node.id in parameters(context.scope) and node.id not in context.values:
+            yield from (
+                Step(*passed[node.id], step.state) for passed in self._calls_of(context) if node.id in passed
+            )
         elif not context.is_local(node.id):
             files = list(self._files)
             if isinstance(context.scope, ast.Module) and module.filename in files:
                 files = files[: files.index(module.filename)]
             yield from self._in_files(files, node.id, context.globals, step.state)
+
+    def _filled_by_callees(self, node: ast.Name, step: Step[State]) -> Iterator[Step[State]]:
+        """What the user's functions added to a list or dict that they were handed."""
+        context = step.context
+        for call in definitions.handed_to(context.module, context.scope, node.id):
+            callee = None if node in operands(call) else self.user_callee(call, context)
+            for name, (passed, _) in callee.arguments.items() if callee else ():
+                if callee and isinstance(passed, ast.Name) and passed.id == node.id:
+                    for each in definitions.reaching(callee.module, callee.scope, name, None)[0]:
+                        if each.mutates:
+                            yield Step(each.value, callee, step.state, each.position, each.slot)
+
+    def _calls_of(self, callee: Context) -> Iterator[Mapping[str, tuple[ast.expr, Context]]]:
+        """The arguments of each call in the user's code to a method that has finished."""
+        owner = callee.values.get(next(iter(parameters(callee.scope)), ""), MISSING)
+        name = getattr(callee.scope, "name", "")
+        for filename in reversed(self._files) if owner is not MISSING else ():
+            module, found = self._modules[filename], False
+            for call in definitions.calls_to(module, type(owner).__name__ if name == "__init__" else name):
+                caller = Context(module, module.scope_of(call), {}, callee.globals)
+                if _receiver(call, caller, is_new=name == "__init__") is owner:
+                    found = True
+                    yield bind(call, callee.scope, caller, skip=1)
+            if found:
+                return
 
     def _in_files(
         self, files: Sequence[str], name: str, globals_: Mapping[str, object], state: State
@@ -265,7 +295,7 @@ def operands(node: ast.AST) -> list[ast.expr]:
     return [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
 
 
-def _results(callee: Context) -> list[ast.expr]:
+def results(callee: Context) -> list[ast.expr]:
     if isinstance(callee.scope, ast.Lambda):
         return [callee.scope.body]
     return [
@@ -275,6 +305,14 @@ def _results(callee: Context) -> list[ast.expr]:
         and node.value
         and callee.module.scope_of(node) is callee.scope
     ]
+
+
+def _receiver(call: ast.Call, caller: Context, is_new: bool) -> object:
+    """The object whose method is called, or that the call made and a name still holds."""
+    if not is_new:
+        return caller.evaluate(call.func.value) if isinstance(call.func, ast.Attribute) else MISSING
+    names = definitions.targets_of(caller.module, call)
+    return caller.evaluate(names[0]) if names else MISSING
 
 
 def _definition_of(module: Module, function: FunctionType) -> Function | None:

@@ -19,16 +19,16 @@ _MOST_POINTS = 120
 
 
 def claim(scene: Scene, readings: Readings) -> Claim | None:
-    links = _links(scene, readings)
+    path = _longest_path(scene)
+    links = _links(scene, readings, path)
     if len(links) < _FEWEST_LINKS:
         return None
     sizes = [readings.backflow[index].received for index in links]
     # Going back: from the last link to the first.
     changes = [math.log10(earlier) - math.log10(later) for earlier, later in itertools.pairwise(sizes)]
     total = sum(changes)
-    stride = max(
-        1, len(changes) // 12
-    )  # a block's links need not all go one way, so long chains are judged in runs
+    # A block's links need not all go one way, so long chains are judged in runs.
+    stride = max(1, len(changes) // 12)
     runs = [sum(changes[start : start + stride]) for start in range(0, len(changes), stride)]
     is_steady = (
         sum(run * total > 0 for run in runs) >= _STEADY_SHARE * len(runs)
@@ -36,11 +36,16 @@ def claim(scene: Scene, readings: Readings) -> Claim | None:
     )
     if abs(total) <= _DECADES or not is_steady:
         return None
+    # A solver that converges forgets its first rounds, and that is what it is for.
+    faintest = min((norm for norm in readings.norms if norm is not None), default=0.0)
+    if total < 0 and faintest > sizes[-1] / 10**_DECADES and not _has_weights(scene, path, links):
+        return None
 
     first = scene.nodes[links[0]]
-    in_time = len({(scene.nodes[index].line, scene.nodes[index].scope) for index in links}) < len(
-        links
-    ) / 2 and _shares_weights(scene, links)
+    places = {(scene.nodes[index].line, scene.nodes[index].scope) for index in links}
+    in_time = len(places) < len(links) / 2 and _shares_weights(scene, links)
+    # Links whose gradient has left the type's range are not measured, but they count.
+    skipped = sum(scene.nodes[index].op == first.op and index < links[0] for index in path)
     unit = "step" if in_time else "layer"
     cause: Effect = "exploding" if total > 0 else "vanishing"
     fixes = {
@@ -59,7 +64,9 @@ def claim(scene: Scene, readings: Readings) -> Claim | None:
     shown = sorted({*range(0, len(links), math.ceil(len(links) / _MOST_POINTS)), len(links) - 1})
     chain = tuple(
         ChainPoint(
-            scope[-1] if (scope := scene.nodes[links[each]].scope) and not in_time else f"{unit} {each + 1}",
+            scope[-1]
+            if (scope := scene.nodes[links[each]].scope) and not in_time
+            else f"{unit} {skipped + each + 1}",
             sizes[each],
         )
         for each in shown
@@ -67,21 +74,42 @@ def claim(scene: Scene, readings: Readings) -> Claim | None:
     return dataclasses.replace(scene.claim(cause, cause, scene.flow.live[links[0]], wording), chain=chain)
 
 
-def _links(scene: Scene, readings: Readings) -> list[int]:
-    """The repeats of one op along the longest path that the gradient travels, in forward order."""
+def _longest_path(scene: Scene) -> list[int]:
+    """Of those that the gradient travels, in forward order."""
     flow = scene.flow
     depth = [0] * len(scene.nodes)
     for index in range(len(depth)):
         if flow.live[index] and flow.gets_gradient[index]:
             depth[index] = 1 + max((depth[given] for given in flow.carrying[index]), default=0)
-    by_op: dict[str, list[int]] = defaultdict(list)
+    path = []
     current = max(scene.trace.targets, key=depth.__getitem__, default=None)
     while current is not None and depth[current]:
-        if current in readings.backflow and 0 < readings.backflow[current].received < math.inf:
-            by_op[scene.nodes[current].op].append(current)
+        path.append(current)
         current = max(flow.carrying[current], key=depth.__getitem__, default=None)
+    return path[::-1]
+
+
+def _links(scene: Scene, readings: Readings, path: list[int]) -> list[int]:
+    """The measured repeats of one op along the path."""
+    by_op: dict[str, list[int]] = defaultdict(list)
+    for index in reversed(path):
+        if index in readings.backflow and 0 < readings.backflow[index].received < math.inf:
+            by_op[scene.nodes[index].op].append(index)
     mixers = [found for op, found in by_op.items() if op in ops.MIXERS and len(found) >= _FEWEST_LINKS]
     return max(mixers or by_op.values(), key=len, default=[])[::-1]
+
+
+def _has_weights(scene: Scene, path: list[int], links: list[int]) -> bool:
+    """Whether the chain multiplies by a variable or a source along the way."""
+    nodes = scene.nodes
+    for index in path:
+        if links[1] <= index <= links[-1] and nodes[index].op in ops.MIXERS | ops.SCALINGS:
+            for given in nodes[index].inputs:
+                while nodes[given].kind != "read" and nodes[given].op in ops.VIEWS and nodes[given].inputs:
+                    given = nodes[given].inputs[0]
+                if nodes[given].kind == "read" or scene.flow.own[given]:
+                    return True
+    return False
 
 
 def _shares_weights(scene: Scene, links: list[int]) -> bool:

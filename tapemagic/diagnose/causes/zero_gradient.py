@@ -1,19 +1,22 @@
 """An op receives a gradient and passes none on, and leaves a source with none."""
 
 import dataclasses
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
 from tapemagic import ops
-from tapemagic.diagnose.claims import Claim, Scene, Wording
+from tapemagic.diagnose.claims import Claim, Scene, Wording, quoted
 from tapemagic.diagnose.flow import mask_of
-from tapemagic.trace import Node, Readings
+from tapemagic.trace import Backflow, Node, Readings
 
 CODE = "zero-gradient"
 
 _EPSILON = {"float16": 1e-3, "bfloat16": 8e-3, "float64": 3e-16, "complex128": 3e-16}
 _FLOAT32_EPSILON = 1.2e-7
 _UNDERFLOW = 1e-30
+_CANCELLED = 1e-7  # of the parts of a sum, if no more than this is left
+_UNSEEN = Backflow(math.inf, {})
 
 
 class Starved(NamedTuple):
@@ -27,6 +30,7 @@ def find(scene: Scene, readings: Readings) -> list[Starved]:
     killers = {
         index: noise for index in readings.backflow if (noise := _noise(scene, readings, index)) is not None
     }
+    killers = _cancellations(scene, readings) | killers
     if not killers:
         return []
     # Walk back from the target, stopping at each killer, to see which sources are still fed.
@@ -61,6 +65,8 @@ def find(scene: Scene, readings: Readings) -> list[Starved]:
 
 def claim(scene: Scene, readings: Readings, starved: Starved) -> Claim:
     index, node = starved.node, scene.nodes[starved.node]
+    if _arriving(scene, readings, index) * _CANCELLED > readings.backflow.get(index, _UNSEEN).received:
+        return _cancelled(scene, starved)
     if node.body:
         flow = scene.flow
         gates = defaultdict(list)
@@ -88,11 +94,42 @@ def claim(scene: Scene, readings: Readings, starved: Starved) -> Claim:
     )
 
 
+def _cancellations(scene: Scene, readings: Readings) -> dict[int, float]:
+    """The activations whose uses send back gradients that add up to nothing, with the noise left of them."""
+    flow, found = scene.flow, {}
+    after_mixer: set[int] = set()  # a bias or a scalar may well cancel
+    for index, node in enumerate(scene.nodes):
+        if flow.live[index] and (node.op in ops.MIXERS or not after_mixer.isdisjoint(flow.carrying[index])):
+            after_mixer.add(index)
+            if len(flow.consumers[index]) > 1 and index in readings.backflow:
+                noise = _CANCELLED * _arriving(scene, readings, index)
+                if readings.backflow[index].received < noise < math.inf:
+                    found[index] = noise
+    return found
+
+
+def _arriving(scene: Scene, readings: Readings, index: int) -> float:
+    """The largest gradient that one use sends back to a value."""
+    uses = [readings.backflow[each] for each in scene.flow.consumers[index] if each in readings.backflow]
+    return max((each.passed.get(index, 0.0) for each in uses), default=0.0) if len(uses) > 1 else 0.0
+
+
+def _cancelled(scene: Scene, starved: Starved) -> Claim:
+    use = scene.flow.consumers[starved.node][-1]
+    value = quoted(scene.value_name(starved.node), "the input")
+    wording = Wording(
+        f"the gradients from the uses of {value} cancel out{scene.place(scene.nodes[use])}",
+        "the result is the same whatever that value is, as when one number is centred on its own mean",
+        "normalise or centre over an axis that holds several values, and do not subtract a value from itself",
+    )
+    return scene.claim(CODE, "zero", starved.sources, wording, [use])
+
+
 def _noise(scene: Scene, readings: Readings, index: int) -> float | None:
     """For a killer, the size of the rounding noise that it may leave."""
     node, (received, passed) = scene.nodes[index], readings.backflow[index]
     sizes = [size for given, size in passed.items() if scene.flow.trains_something[given]]
-    if not sizes or not _UNDERFLOW < received < float("inf") or not scene.flow.live[index]:
+    if not sizes or not _UNDERFLOW < received < math.inf or not scene.flow.live[index]:
         return None
     noise = _EPSILON.get(node.dtype, _FLOAT32_EPSILON) * received if node.op in ops.SATURATING else 0.0
     # Half types are so coarse that a healthy slope can be below their noise.
@@ -107,6 +144,8 @@ def _evidence(scene: Scene, readings: Readings, index: int) -> tuple[str, str]:
         f"all {node.size}" if node.size and node.size > 1 else "all",
     )
     span = _span(readings, node)
+    if any(scene.nodes[given].size == 0 and scene.flow.live[given] for given in node.inputs):
+        return f"{op} is given an empty tensor", "check the mask or the slice that selects its values"
     if node.op in ("Relu", "Relu6"):
         side = "at or below 0" if node.op == "Relu" else "outside 0 to 6"
         fix = "use a leaky ReLU, lower the learning rate, or check the bias and the scale of the inputs"

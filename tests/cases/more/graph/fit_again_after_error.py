@@ -15,9 +15,9 @@ model = keras.Sequential([keras.Input((3,)), layers.Dense(1)])
 model.compile("adam", error_rate)
 x, y = np.random.normal(size=(8, 3)), np.ones((8, 1))
 try:
-    model.fit(x, y, verbose=0)
+    model.fit(x, y, batch_size=2, verbose=0)
 except ValueError:
     pass
 
 # %% check
-model.fit(x, y, verbose=0)
+model.fit(x, y, batch_size=2, verbose=0)

@@ -1,4 +1,4 @@
-"""A mask selects nothing, and the mean of nothing is NaN."""
+"""A mask selects nothing, so the sum is a constant."""
 
 import tensorflow as tf
 
@@ -7,6 +7,6 @@ w = tf.Variable([1.0, 2.0])
 
 # %% check
 with tf.GradientTape() as tape:
-    picked = tf.boolean_mask(w * 2.0, [False, False])  # cause: zero-gradient
-    loss = tf.reduce_sum(picked)
+    picked = tf.boolean_mask(w * 2.0, [False, False])
+    loss = tf.reduce_sum(picked)  # cause: zero-gradient
 result = tape.gradient(loss, w)

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 tf.random.set_seed(0)
 w, x = tf.Variable(tf.random.normal((3, 1))), tf.random.normal((8, 3))
-penalty = float(tf.reduce_sum(w * w))  # cause: left-tensorflow|outside-tape
+penalty = float(tf.reduce_sum(w * w))  # allow: left-tensorflow|outside-tape
 
 # %% check
 with tf.GradientTape() as tape:

@@ -11,5 +11,5 @@ dense, x = layers.Dense(3), tf.random.normal((8, 4))
 with tf.GradientTape() as tape:
     out = dense(x)
     active = tf.reduce_sum(tf.round(tf.sigmoid(out)))  # cause: no-gradient-op
-    loss = tf.tensordot(tf.stack([tf.reduce_mean(out**2), active]), [1.0, 0.1], 1)
+    loss = tf.reduce_sum(tf.stack([tf.reduce_mean(out**2), active]) * [1.0, 0.1])
 result = tape.gradient(loss, dense.trainable_variables)
