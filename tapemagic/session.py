@@ -95,8 +95,8 @@ class Session:
             raise self._faults[0]
         if error is None:
             return report
-        outcome = "interrupted" if isinstance(error, KeyboardInterrupt) else "raised"
-        return replace(report, outcome=outcome, exception=_summary(error))
+        interrupted = isinstance(error, KeyboardInterrupt)
+        return replace(report, outcome="interrupted" if interrupted else "raised", exception=_summary(error))
 
     def on_step(self, trace: Trace, readings: Readings) -> None:
         self._casebook.add_step(trace, readings)

@@ -66,7 +66,7 @@ class Casebook:
             ),
             findings=tuple(merged.values()),
             unseen=tuple(
-                Unseen(reason, line and findings.locate(line, self._modules), internal)
+                Unseen(reason, findings.locate(line, self._modules) if line else None, internal)
                 for reason, line, internal in self._unseen
             ),
         )

@@ -94,7 +94,7 @@ class Scene:
             return self.names(self.flow.own[index])[0]
         if node.kind == "read" and node.inputs:
             return self.value_name(node.inputs[0])
-        return node.name or (node.line and (self.assigned_name(node) or self.code(node)))
+        return node.name or (self.assigned_name(node) or self.code(node) if node.line else None)
 
     def place(self, node: Node) -> str:
         """Names the layer, where the line alone does not show the op."""

@@ -53,13 +53,14 @@ def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
 
 def _is_correction(flow: Flow, term: int) -> bool:
     """Whether it is added to the very value that it was computed from, as in a straight-through estimator."""
-    node = flow.nodes[term]
-    if node.kind != "exit":
-        return False
-    sums = [each for entry in flow.consumers[term] for each in flow.consumers[entry]]
+    nodes = flow.nodes
+    exits = [nodes[each] for each in (term, *nodes[term].inputs) if nodes[each].kind == "exit"]
+    left = {given for each in exits for given in each.inputs}
+    users = flow.consumers[term]
+    sums = [*users, *(each for user in users if nodes[user].kind == "join" for each in flow.consumers[user])]
     return any(
         flow.nodes[each].op in ops.SUMS
-        and node.inputs[0] in flow.nodes[each].inputs
+        and left & set(flow.nodes[each].inputs)
         and len({flow.nodes[given].shape for given in flow.nodes[each].inputs}) == 1
         for each in sums
     )

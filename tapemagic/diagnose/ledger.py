@@ -210,7 +210,7 @@ class Ledger:
         # Training can cure a vanishing gradient, but an explosion has done its harm.
         if self._trend is None or self._trend.claim.cause == "vanishing":
             claim = trend.claim(analysis.scene, readings)
-            self._trend = claim and Dated(claim, self._trend.step if self._trend else self.steps)
+            self._trend = Dated(claim, self._trend.step if self._trend else self.steps) if claim else None
 
 
 def _cuts_in_branch(scene: Scene, starved: zero_gradient.Starved) -> list[Claim]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import tensorflow as tf
 
@@ -33,6 +33,7 @@ class CompiledCode:
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
         self._probed: list[CheckedFunction] = []  # their last readings outlive the user's function
         self._writes: WeakKeyDictionary[Graph, list[int]] = WeakKeyDictionary()
+        self._broken: WeakSet[object] = WeakSet()  # Python functions whose failure has been looked at
         self._depth = 0  # of nested traces, on any thread: replicas trace on their own
         self._in_twin = False
         self._unfinished: list[tuple[Graph, GraphCall]] = []
@@ -65,6 +66,7 @@ class CompiledCode:
         while self._probed:
             self._probed.pop().close()
         self._functions.clear()
+        self._broken.clear()
         self._notes.clear()
         self._backward.graph_ops.clear()
         self._run_lines.clear()
@@ -138,6 +140,12 @@ class CompiledCode:
         if self._state.thread.muted:
             return
         concrete, error = yield None
+        broken = None if error else internals.options_of_broken_function(options)
+        if broken and broken.python_function not in self._broken:
+            self._broken.add(broken.python_function)
+            traced = set(self._traced_lines)
+            error = twins.repeat_failure(self._state, args, kwargs, broken)
+            self._traced_lines = traced
         if error is None and concrete.graph not in self._notes.ops and not internals.is_saving():
             self._notes.ops[concrete.graph] = {}
             was, self._in_twin = self._in_twin, True

@@ -152,11 +152,8 @@ class EagerCalls:
         for position, (source, name) in enumerate(zip(sources, names, strict=True)):
             got_none = None if lost is None else lost[position]
             equal = self._equal_value(source, values, sources) if got_none else None
-            asked.append(
-                Asked(
-                    builder.index[source], name, got_none, source in watched, equal and builder.index[equal]
-                )
-            )
+            equal_to = builder.index[equal] if equal else None
+            asked.append(Asked(builder.index[source], name, got_none, source in watched, equal_to))
         also_watched = builder.add_watched(
             [each for each in watched if each not in sources], request.namespace
         )

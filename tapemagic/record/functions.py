@@ -117,7 +117,8 @@ class CheckedFunction:
                 attrs = op.node_def.attr
                 if any(name in attrs and attrs[name].i for name in ("seed", "seed2")):
                     return (
-                        f"The graph holds a seeded `{op.type}`, and a copy with probes would draw other numbers. "
+                        f"The graph holds a seeded `{op.type}`, "
+                        "and a copy with probes would draw other numbers. "
                         "Draw from a `tf.random.Generator` or a `keras.random.SeedGenerator`, or return the "
                         "gradients from the function, to have them measured."
                     )

@@ -18,7 +18,11 @@ import tensorflow as tf
 from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import backprop, context, record
-from tensorflow.python.eager.polymorphic_function import atomic_function, tracing_compilation
+from tensorflow.python.eager.polymorphic_function import (
+    atomic_function,
+    polymorphic_function,
+    tracing_compilation,
+)
 from tensorflow.python.framework import (
     composite_tensor,
     composite_tensor_gradient,
@@ -183,6 +187,21 @@ def twin_options(options: Any, original: Any) -> Any:
     twin.function_captures = None
     twin.reduce_retracing = twin.bind_graph_to_function = True
     return twin
+
+
+def options_of_broken_function(options: Any) -> Any:
+    """A function that made variables and then raised in its first trace is given blank options ever after.
+
+    For those, gives options that trace its real body, uncached. For any others, None.
+    """
+    if options.python_function is not tracing_compilation.TracingOptions.python_function:
+        return None
+    owners = (frame.f_locals.get("self") for frame, _ in traceback.walk_stack(sys._getframe()))
+    function = next((each for each in owners if isinstance(each, polymorphic_function.Function)), None)
+    real = copy.copy(function._variable_creation_config) if function else None
+    if real:
+        real.function_cache = real.function_captures = None
+    return real
 
 
 class _NoCache:

@@ -197,9 +197,9 @@ class Probe:
         for op, outputs in self._outputs.items():
             received, passed = self._call.backflow[op]
             sizes: dict[int, float] = {}
-            for node, name in zip(found.inputs[op], passed, strict=False):
-                if node is not None and name:
-                    sizes[node] = math.hypot(sizes.get(node, 0.0), size[name])
+            for node, gradient in zip(found.inputs[op], passed, strict=False):
+                if node is not None and gradient:
+                    sizes[node] = math.hypot(sizes.get(node, 0.0), size[gradient])
             if received:
                 flow = Backflow(math.hypot(*(size[name] for name in received)), sizes)
                 backflow.update({found.nodes[name]: flow for name in outputs if name in found.nodes})

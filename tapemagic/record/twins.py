@@ -53,7 +53,8 @@ def find_calls(state: State, notes: GraphNotes, original: Any, args: Any, kwargs
             twin = internals.trace_again(args, kwargs, internals.twin_options(options, original))
     except Exception as error:
         state.unseen(
-            f"`{options.name}` was traced before the check, and tracing it again to find its gradient calls raised "
+            f"`{options.name}` was traced before the check, "
+            "and tracing it again to find its gradient calls raised "
             f"{type(error).__name__}. Define it anew in the checked cell.",
             line,
         )
@@ -65,13 +66,30 @@ def find_calls(state: State, notes: GraphNotes, original: Any, args: Any, kwargs
         _fitted(state, notes, call, twin.graph, original.graph) for call in notes.calls.get(twin.graph, ())
     ]
     notes.calls[original.graph] = [call for call in calls if call]
-    nested = any(path for path, _ in notes.calls_under(twin.graph))
-    if nested or None in calls or (not calls and has_backward_ops(original.graph)):
+    # An inner function that both graphs call has a twin of its own.
+    found = {call for _, call in notes.calls_under(original.graph)}
+    missed = any(path and call not in found for path, call in notes.calls_under(twin.graph))
+    if missed or None in calls or (not found and has_backward_ops(original.graph)):
         state.unseen(
-            f"`{options.name}` runs a graph that was traced when Python values it reads were different, so its "
-            "gradient calls could not be checked. Define it anew, or `compile` the model again.",
+            f"`{options.name}` runs a graph that was traced when Python values it reads were different, "
+            "so its gradient calls could not be checked. Define it anew, or `compile` the model again.",
             line,
         )
+
+
+def repeat_failure(state: State, args: Any, kwargs: Any, options: Any) -> Exception | None:
+    """Traces a function that an earlier error left empty, to see the gradient call behind that error."""
+    state.unseen(
+        f"`{options.name}` raised when it was first traced, and since then TensorFlow runs nothing in its "
+        "place and returns None. Define it anew, or `compile` the model again.",
+        state.sites.here().line,
+    )
+    try:
+        with _without_side_effects():
+            internals.trace_again(args, kwargs, options)
+    except Exception as error:
+        return error
+    return None
 
 
 def _is_machinery(filename: str) -> bool:

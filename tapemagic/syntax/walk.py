@@ -117,7 +117,8 @@ class Walker(Generic[State]):
         self._visit = visit
 
     def walk(self, starts: Iterable[Step[State]]) -> None:
-        pending, seen = list(starts), set()
+        pending = list(starts)
+        seen: set[object] = set()
         while pending and len(seen) < _BUDGET:
             step = pending.pop()
             context = step.context
@@ -173,7 +174,7 @@ class Walker(Generic[State]):
     def of_result(self, function: object, args: Sequence[object], state: State) -> list[Step[State]]:
         """What a function of the user's returned when it was given `args`."""
         if isinstance(function, MethodType):
-            function, args = function.__func__, [function.__self__, *args]
+            args, function = [function.__self__, *args], function.__func__
         context = self._scope_of(function)
         if context is None:
             return []

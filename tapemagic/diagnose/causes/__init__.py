@@ -1,4 +1,4 @@
-"""One file for each cause, with its detection, wording and fix. `flow.py` finds the cuts for all six kinds."""
+"""One file for each cause, with its detection, wording and fix. `flow.py` finds the six kinds of cut."""
 
 from collections.abc import Callable
 

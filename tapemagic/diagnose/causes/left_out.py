@@ -25,7 +25,8 @@ def claims(scene: Scene) -> list[Claim]:
         return []
     wording = Wording(
         "this call does not ask for every variable that has a gradient",
-        "a variable that is not a source is never trained; Keras 3 leaves a bare `tf.Variable` out of `trainable_variables`",
+        "a variable that is not a source is never trained; "
+        "Keras 3 leaves a bare `tf.Variable` out of `trainable_variables`",
         "nothing, if that is meant. If not, add it to the sources, or create it with `self.add_weight`",
     )
     return [Claim(CODE, "left-out", names, trace.line, wording)]

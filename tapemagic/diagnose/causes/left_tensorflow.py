@@ -16,7 +16,7 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
     call = scene.call(node) if scene.line(node).span else None
     name = callee_name(call) if call else ""
     owner = brief(call.func.value) if call and isinstance(call.func, ast.Attribute) else None
-    callee = quoted(call and brief(call.func), "this call")
+    callee = quoted(brief(call.func) if call else None, "this call")
     if name.startswith("predict"):
         label, fix = f"{callee} returns a NumPy array", f"call the model itself: `{owner or 'model'}(...)`"
     elif "Dataset" in node.op:
@@ -27,7 +27,10 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
         fix = f"write the function with TensorFlow ops, {_OWN_GRADIENT}"
     elif name == "numpy":
         label = f"{quoted(owner, 'the tensor')} becomes a NumPy array"
-        fix = f"drop `.numpy()`, and compute what follows from {quoted(owner, 'the tensor')} with TensorFlow ops"
+        fix = (
+            "drop `.numpy()`, and compute what follows "
+            f"from {quoted(owner, 'the tensor')} with TensorFlow ops"
+        )
     elif name == "get_weights":
         label = f"{callee} returns NumPy copies"
         fix = f"compute from `{owner or 'model'}.trainable_variables` with TensorFlow ops"

@@ -12,6 +12,7 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
     name = scene.assigned_name(node)
     return Wording(
         f"{quoted(code, 'the value')} becomes the initial value of a new variable",
-        f"a new variable is a fresh leaf: it copies the value and has no tie to {listed(scene.names(sources))}",
+        "a new variable is a fresh leaf: it copies the value "
+        f"and has no tie to {listed(scene.names(sources))}",
         f"drop the variable and keep the tensor{f': `{name} = {code}`' if name and code else ''}",
     )

@@ -158,7 +158,10 @@ def _claim(scene: Scene, readings: Readings, index: int, sources: int) -> Claim:
         and node.op in ops.SINGULAR
         and (readings.loss is None or math.isfinite(readings.loss))
     ):
-        why = "`tf.where` hides the bad value but not its gradient: the branch that it skips gets 0, and 0 times NaN or Inf is NaN"
+        why = (
+            "`tf.where` hides the bad value but not its gradient: "
+            "the branch that it skips gets 0, and 0 times NaN or Inf is NaN"
+        )
         fix = "make the input safe before this op too: `safe = tf.where(condition, x, 1.0)`"
         related = (("the result is masked here", scene.line(scene.nodes[select])),)
         return scene.claim(CODE, "non-finite", sources, Wording(label, why, fix, related), [index])

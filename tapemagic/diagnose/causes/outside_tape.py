@@ -22,7 +22,8 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
         else _WHEN.get(node.timing, _WHEN["paused"])
     )
     why = (
-        f"a tape differentiates only what runs inside its `with` block, so to the tape {quoted(name, 'the result')} "
+        "a tape differentiates only what runs inside its `with` block, "
+        f"so to the tape {quoted(name, 'the result')} "
         f"is a constant that has nothing to do with {listed(scene.names(sources))}"
     )
     function = (scene.line(node).function or "").rpartition(".")[2]
@@ -43,5 +44,8 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
     elif scene.line(node).caller and function:
         fix = f"call `{function}` inside the `with tf.GradientTape()` block"
     else:
-        fix = f"move this line, and the steps from it to {scene.target}, inside the `with tf.GradientTape()` block"
+        fix = (
+            f"move this line, and the steps from it to {scene.target}, "
+            "inside the `with tf.GradientTape()` block"
+        )
     return Wording(f"{result} is computed {when}", why, fix)

@@ -45,12 +45,15 @@ def _inside_library(scene: Scene, index: int) -> Wording:
         fix = "compute the updated weights as tensors (`w - rate * g`), and run the model with those"
         return Wording("the optimizer writes its update into the variables", why, fix)
     call = scene.call(node)
-    callee = quoted(call and brief(call.func), "this call")
+    callee = quoted(brief(call.func) if call else None, "this call")
     if node.in_stock_layer:
         return Wording(
             f"the value is stored in a variable{scene.place(node)}",
             why,
             "use the layer's output, not its state",
         )
-    fix = "compute the value with plain ops; in place of a `keras.metrics` object, use its `keras.losses` counterpart"
+    fix = (
+        "compute the value with plain ops; "
+        "in place of a `keras.metrics` object, use its `keras.losses` counterpart"
+    )
     return Wording(f"{callee} keeps its result in a variable, as a metric does", why, fix)

@@ -18,6 +18,9 @@ def claim(scene: Scene, sources: int) -> Claim:
         )
         fix = "ask for the gradient of values along the way, to find where it ends"
     else:
-        why = f"no recorded path leads from {names} to {scene.target}, but {scene.target} holds a value whose origin was not seen"
+        why = (
+            f"no recorded path leads from {names} to {scene.target}, "
+            f"but {scene.target} holds a value whose origin was not seen"
+        )
     related = tuple(("the gradient gets back as far as here", line) for line in reached[:1])
     return scene.claim(CODE, "none", sources, Wording("the cause is not known", why, fix, related))

@@ -119,7 +119,8 @@ def _wording(scene: Scene, positions: list[int], matches: dict[int, Match]) -> W
         return Wording(
             f"{names} is an output of the same `tf.function` as {scene.target}",
             "to a tape outside it a compiled function is one op, and one output does not depend on another",
-            "split the function in two, so that the source is an argument of the second, or move the tape inside it",
+            "split the function in two, so that the source is an argument of the second, "
+            "or move the tape inside it",
             related[:1],
         )
     if match.how == "view":

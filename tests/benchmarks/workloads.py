@@ -1,0 +1,126 @@
+"""The notebooks that the benchmarks run: a set-up cell, and a cell to check."""
+
+from typing import NamedTuple
+
+IMPORTS = """
+import keras, numpy as np, tensorflow as tf
+from keras import layers
+keras.utils.set_random_seed(0)
+"""
+
+TRAINING_LOOP = """
+for _ in range(steps):
+    with tf.GradientTape() as tape:
+        loss = loss_of(y, model(x, training=True))
+    optimizer.apply_gradients(zip(tape.gradient(loss, model.trainable_variables), model.trainable_variables))
+"""
+
+CLASSIFIER = """
+x = tf.random.normal((batch, *model.input_shape[1:]))
+y = tf.random.uniform((batch,), maxval=10, dtype=tf.int32)
+loss_of = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+optimizer = keras.optimizers.Adam(1e-4)
+"""
+
+DENSE = """
+hidden = [layers.Dense(128, activation="relu") for _ in range(3)]
+model = keras.Sequential([keras.Input((784,)), *hidden, layers.Dense(10)])
+"""
+
+
+class Workload(NamedTuple):
+    setup: str
+    cell: str
+    steps: int
+
+
+CNN = Workload(
+    """
+batch = 64
+model = keras.Sequential([
+    keras.Input((32, 32, 3)),
+    layers.Conv2D(32, 3, activation="relu"), layers.MaxPooling2D(),
+    layers.Conv2D(64, 3, activation="relu"), layers.MaxPooling2D(),
+    layers.Flatten(), layers.Dense(64, activation="relu"), layers.Dense(10),
+])"""
+    + CLASSIFIER,
+    TRAINING_LOOP,
+    80,
+)
+
+MLP = Workload("batch = 64" + DENSE + CLASSIFIER, TRAINING_LOOP, 400)
+
+RNN = Workload(
+    """
+w_in = tf.Variable(tf.random.normal((4, 16), stddev=0.1))
+w_state = tf.Variable(keras.initializers.Orthogonal()((16, 16)))
+bias = tf.Variable(tf.zeros(16))
+weights = [w_in, w_state, bias]
+x, y = tf.random.normal((8, 100, 4)), tf.random.normal((8, 16), stddev=0.1)
+optimizer = keras.optimizers.SGD(1e-4)
+""",
+    """
+for _ in range(steps):
+    with tf.GradientTape() as tape:
+        state = tf.zeros((8, 16))
+        for t in range(100):
+            state = tf.tanh(x[:, t] @ w_in + state @ w_state + bias)
+        loss = tf.reduce_mean((state - y) ** 2)
+    optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
+""",
+    80,
+)
+
+FIT = Workload(
+    DENSE
+    + """
+x, y = np.random.normal(size=(32768, 784)).astype("float32"), np.random.randint(10, size=32768)
+model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+""",
+    "model.fit(x, y, batch_size=128, epochs=max(1, steps // 256), verbose=0);",
+    2560,
+)
+
+RESNET = Workload(
+    "batch = 8\nmodel = keras.applications.ResNet50(weights=None, classes=10, classifier_activation=None)"
+    + CLASSIFIER,
+    TRAINING_LOOP,
+    1,
+)
+
+SMALL_LOOP = Workload(
+    "w, x = tf.Variable(tf.random.normal((8, 8))), tf.random.normal((4, 8))",
+    """
+for _ in range(steps):
+    with tf.GradientTape() as tape:
+        state = x
+        for _ in range(5):
+            state = tf.tanh(state @ w) + x
+        loss = tf.reduce_mean(state ** 2)
+    w.assign_sub(1e-4 * tape.gradient(loss, w))
+""",
+    1000,
+)
+
+NO_GRADIENT = Workload(
+    SMALL_LOOP.setup,
+    """
+state = x
+for _ in range(steps):
+    for _ in range(10):
+        state = tf.tanh(state @ w) + x
+""",
+    1000,
+)
+
+LONG_TAPE = Workload(
+    "w = tf.Variable(tf.fill([4], 0.5))",
+    """
+with tf.GradientTape() as tape:
+    total = tf.zeros(4)
+    for _ in range(steps // 2):
+        total = total + tf.sin(w)
+gradient = tape.gradient(total, w)
+""",
+    10_000,
+)
