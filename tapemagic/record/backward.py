@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -37,10 +36,11 @@ class EagerPass(BackwardPass):
         self.spreads: dict[Value, Spread] = {}
         self._values = values
         self._has_failed = False
-        self._by_attrs: dict[int, list[Value]] = defaultdict(list)
+        self._by_attrs: dict[int, tuple[Value, ...]] = {}
         for value in values:
             if value.attrs is not None:
-                self._by_attrs[id(value.attrs)].append(value)
+                key = id(value.attrs)
+                self._by_attrs[key] = (*self._by_attrs.get(key, ()), value)
 
     def observe(
         self, attrs: object, received: Sequence[Any], passed: Sequence[Any], skipped: Sequence[int]

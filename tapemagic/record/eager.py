@@ -150,11 +150,13 @@ class EagerOps:
         converted: Sequence[Tensor],
         attrs: Any,
     ) -> None:
-        provenance, kind = self._provenance, facts.kind
-        site = self._state.sites.here()
-        if site.through & IN_OPTIMIZER and not tapes:
+        provenance, sites, kind = self._provenance, self._state.sites, facts.kind
+        site = None if not tapes and sites.in_optimizer(op) else sites.here(3)
+        if site is None or (site.through & IN_OPTIMIZER and not tapes):
+            if site:
+                sites.note_optimizer(op)
             # An update between steps begins the variable's history anew.
-            if kind == "write":
+            if kind == "write" and provenance.writes:
                 provenance.writes.pop(self._variable(args[0]), None)
             return
         scope = internals.name_scope(eager)
@@ -192,7 +194,8 @@ class EagerOps:
                 if facts.singular and not measure.is_finite(output):
                     for each in (value, *shared):  # now, because the tape may not keep them
                         each.spread = measure.spread(each.tensor())
-        self._sweep_if_due(clock)
+        if clock >= provenance.next_sweep:
+            self._sweep_if_due(clock)
 
     def _record_write(
         self, op: str, args: Sequence[Any], site: Site, tapes: tuple[Tape, ...], scope: str

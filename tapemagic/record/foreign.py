@@ -30,6 +30,7 @@ from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands
 from tapemagic.trace import Line
 
 _EXITS_PER_SITE = 512
+_MOST_AXES = 8
 _KERAS_EXITS = ("convert_to_numpy", "evaluate", "test_on_batch")
 
 
@@ -89,7 +90,7 @@ class Border:
         return [value for _, value in self._arrays.values()]
 
     def _wrap_conversion(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        state = self._state
+        state, sites, thread = self._state, self._state.sites, self._state.thread
 
         def convert(value: object, *args: Any, **kwargs: Any) -> Any:
             try:
@@ -98,9 +99,15 @@ class Border:
                 drop_own_frame(error)
                 raise
             try:
-                if tensor is not value and not state.thread.muted and state.patches.active:
-                    site = state.sites.here()
-                    if not site.through & IN_OPTIMIZER:
+                if tensor is value or thread.muted or not state.patches.active:
+                    return tensor
+                if _is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
+                    return tensor
+                if thread.tapes or not sites.in_optimizer(""):
+                    site = sites.here()
+                    if site.through & IN_OPTIMIZER:
+                        sites.note_optimizer("")
+                    else:
                         self.enter(value, site, tensor)
             except Exception as fault:
                 state.fault(fault)
@@ -355,6 +362,10 @@ def _is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) 
             return True
         caller = None if caller is frame else caller.f_back
     return False
+
+
+def _is_shape_or_slice(data: object) -> bool:
+    return isinstance(data, list | tuple) and len(data) <= _MOST_AXES and set(map(type, data)) == {int}
 
 
 def _leading(data: object) -> Iterator[object]:

@@ -9,6 +9,7 @@ import site
 import sys
 import sysconfig
 import threading
+import traceback
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -75,10 +76,28 @@ class Sites:
         self._by_caller: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
         self._roles: dict[int, int] = {}
         self._codes: list[CodeType] = []  # keeps the ids in `_roles` from being reused
+        self._optimizer_depths: dict[str, list[int]] = {}
         self._home = threading.get_ident()
 
-    def here(self) -> Site:
-        return self._from_frame(sys._getframe(2))
+    def here(self, own_frames: int = 2) -> Site:
+        return self._from_frame(sys._getframe(own_frames))
+
+    def in_optimizer(self, op: str) -> bool:
+        """A quick yes where an optimizer has run this op before. A walk up the stack costs more than the op."""
+        try:
+            for depth in self._optimizer_depths.get(op, ()):
+                if self._roles.get(id(sys._getframe(depth).f_code), 0) & IN_OPTIMIZER:
+                    return True
+        except ValueError:  # the stack is not that deep
+            pass
+        return False
+
+    def note_optimizer(self, op: str) -> None:
+        """Call it from the function that asked `in_optimizer`."""
+        for depth, (frame, _) in enumerate(traceback.walk_stack(sys._getframe())):
+            if self._roles.get(id(frame.f_code), 0) & IN_OPTIMIZER:
+                self._optimizer_depths[op] = sorted({*self._optimizer_depths.get(op, ()), depth})
+                return
 
     def of_stack(self, stack: Sequence[Any]) -> Site:
         """For a stack that TensorFlow captured, which has seen through AutoGraph but has no columns."""

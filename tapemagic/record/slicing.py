@@ -51,16 +51,10 @@ def fingerprint(values: Sequence[Value], tape: Tape, ends: Iterable[Value]) -> i
     """Equal for two steps that ran the same ops from the same lines, whatever their shapes."""
     place = {value: position for position, value in enumerate(values)}.get
     watches = tape.watches
-    structure = [
-        (
-            value.op,
-            value.site,
-            value.dtype,
-            tape in value.tapes,
-            value in watches,
-            value.kind != "constant" and value.detail,
-            *map(place, value.inputs),
-        )
-        for value in values
-    ]
+    # One flat list: a tuple for each value would keep the garbage collector busy.
+    structure: list[object] = []
+    for value in values:
+        detail = value.kind != "constant" and value.detail
+        structure += (value.op, value.site, value.dtype, tape in value.tapes, value in watches, detail)
+        structure += map(place, value.inputs)
     return hash((tuple(structure), *map(place, ends), tape.watches_variables))

@@ -1,0 +1,290 @@
+"""Whatever happens, the user's code is unharmed and TensorFlow is left as it was."""
+
+import contextlib
+import gc
+import subprocess
+import sys
+import threading
+import weakref
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.eager import context
+from tensorflow.python.framework import op_callbacks
+
+import tapemagic
+from tapemagic.record import eager, internals
+from tapemagic.record.backward import BackwardHooks, EagerPass, GraphPass
+from tapemagic.record.compiled import CompiledCode
+from tapemagic.record.eager import EagerOps
+from tapemagic.record.foreign import Border
+from tapemagic.record.functions import CheckedFunction
+from tapemagic.record.patches import Patches
+from tapemagic.record.recorder import Recorder
+from tapemagic.record.tapes import Tapes
+from tapemagic.session import Session
+from tests.engine.cells import bits
+
+SEAMS = [
+    each
+    for value in vars(internals).values()
+    for each in (value if type(value) is list else [value])
+    if isinstance(each, internals.Seam)
+]
+HOOKS = [
+    *(
+        (owner, name)
+        for owner in (Border, EagerOps, BackwardHooks, CompiledCode, Tapes)
+        for name in vars(owner)
+        if name.startswith("_on_")
+    ),
+    (EagerOps, "_record"),
+    (Border, "enter"),
+    (EagerPass, "observe"),
+    (GraphPass, "observe"),
+    (CheckedFunction, "__init__"),
+    (CheckedFunction, "after_run"),
+    (CompiledCode, "flush"),
+    (Session, "on_step"),
+]
+
+
+def tensorflow_state():
+    gc.collect()
+    return (
+        [vars(seam.owner).get(seam.name) for seam in SEAMS],
+        list(context.context().op_callbacks),
+        [name for name in context.context().list_function_names() if "tapemagic" in name],
+        list(sys.meta_path),
+        Recorder._current,
+    )
+
+
+@tf.custom_gradient
+def halved_slope(x):
+    return x * 1.0, lambda dy: dy / 2
+
+
+def through_every_hook():
+    w = tf.Variable([1.0, 2.0])
+    x = tf.constant([0.5, 0.25])
+
+    @tf.function(autograph=False)
+    def compiled_step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(tf.sin(w) * w)
+        return tape.gradient(loss, w)
+
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        y = halved_slope(w * x) + tf.function(tf.tanh, autograph=False)(w)
+        y = y + tf.py_function(tf.exp, [y], tf.float32) + tf.numpy_function(np.cos, [x], tf.float32)
+        loss = tf.reduce_sum(y * np.sin(x) * x.numpy())
+    return bits([tape.gradient(loss, [w, x]), compiled_step()])
+
+
+def small_step(w):
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_sum(tf.round(w))
+    return tape.gradient(loss, w)
+
+
+def causes(report):
+    return [finding.cause for finding in report.findings]
+
+
+@pytest.fixture
+def restored():
+    before = tensorflow_state()
+    yield
+    assert tensorflow_state() == before
+    with tapemagic.check() as run:
+        small_step(tf.Variable(1.5))
+    assert causes(run.report) == ["no-gradient-op"]
+
+
+def inject(patch, owner, name, error):
+    raised = []
+
+    def fail(*_, **__):
+        raised.append(error)
+        raise error
+
+    patch.setattr(owner, name, fail)
+    return raised
+
+
+each_hook = pytest.mark.parametrize(
+    ("owner", "name"), HOOKS, ids=lambda each: getattr(each, "__name__", each)
+)
+
+
+@each_hook
+@pytest.mark.usefixtures("restored")
+def test_a_fault_in_a_hook_is_reported_and_harms_nothing(owner, name):
+    expected = through_every_hook()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("TAPEMAGIC_RAISE")
+        inject(patch, owner, name, RuntimeError("injected"))
+        with tapemagic.check() as run:
+            result = through_every_hook()
+    assert result == expected
+    assert any(each.internal and "injected" in each.reason for each in run.report.unseen)
+
+
+@each_hook
+@pytest.mark.usefixtures("restored")
+def test_an_interrupt_in_a_hook_stops_the_code(owner, name):
+    with pytest.MonkeyPatch.context() as patch:
+        raised = inject(patch, owner, name, KeyboardInterrupt())
+        # TensorFlow itself wraps what the body of a py_function raises.
+        with pytest.raises((KeyboardInterrupt, tf.errors.UnknownError)), tapemagic.check():
+            through_every_hook()
+    assert raised
+
+
+@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
+@pytest.mark.parametrize("count", [0, 1, 7, 19])
+@pytest.mark.usefixtures("restored")
+def test_a_failure_while_attaching_is_undone(error, count):
+    replace, calls = Patches.replace, iter(range(100))
+
+    def failing(*args):
+        replace(*args)
+        if next(calls) == count:
+            raise error
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(error):
+        patch.setattr(Patches, "replace", failing)
+        with tapemagic.check():
+            pass
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_fault_is_raised_under_test():
+    with pytest.MonkeyPatch.context() as patch:
+        inject(patch, EagerOps, "_record", RuntimeError("injected"))
+        with pytest.raises(RuntimeError, match="injected"), tapemagic.check():
+            small_step(tf.Variable(1.5))
+
+
+@pytest.mark.usefixtures("restored")
+@pytest.mark.parametrize("added", ["before", "during"])
+def test_another_op_callback_sees_the_same_ops(added):
+    w = tf.Variable([1.5])
+
+    def ops_seen(check):
+        seen = []
+
+        def callback(op, inputs, attrs, outputs, **_):
+            seen.append(op)
+            return outputs
+
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(check if added == "during" else contextlib.nullcontext())
+            op_callbacks.add_op_callback(callback)
+            stack.callback(op_callbacks.remove_op_callback, callback)
+            stack.enter_context(check if added == "before" else contextlib.nullcontext())
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(w * w)
+            tape.gradient(loss, w)
+        return seen
+
+    ops_seen(contextlib.nullcontext())  # TensorFlow caches some constants
+    check = tapemagic.check(strict=True)
+    assert ops_seen(check) == ops_seen(contextlib.nullcontext())
+    assert check.report.gradient_calls[0].sources[0].norm == 3.0
+
+
+@pytest.mark.usefixtures("restored")
+def test_check_numerics_works_beside_the_check():
+    w = tf.Variable([1.5])
+    tf.debugging.enable_check_numerics()
+    try:
+        with tapemagic.check() as run:
+            small_step(w)
+            with pytest.raises(tf.errors.InvalidArgumentError, match="NaN"):
+                tf.sqrt(-w)
+    finally:
+        tf.debugging.disable_check_numerics()
+    assert causes(run.report) == ["no-gradient-op"]
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_tape_on_another_thread_is_recorded():
+    worker = threading.Thread(target=small_step, args=[tf.Variable(1.5)])
+    with tapemagic.check() as run:
+        worker.start()
+        worker.join()
+    assert causes(run.report) == ["no-gradient-op"]
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_tape_that_outlives_the_check_still_works():
+    w = tf.Variable(3.0)
+    with tapemagic.check(), tf.GradientTape() as tape:
+        loss = halved_slope(w * w)
+    assert float(tape.gradient(loss, w)) == 3.0
+
+
+@pytest.mark.parametrize("mode", ["eager", "compiled", "traced earlier", "raises"])
+def test_nothing_is_kept_alive(mode):
+    def make():
+        model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
+        references = [weakref.ref(each) for each in (model, model.weights[0].value.handle)]
+
+        def step():
+            with tf.GradientTape(persistent=True) as tape:
+                hidden = halved_slope(model(tf.ones((1, 3))))
+                loss = tf.reduce_sum(tf.round(hidden) + hidden)
+            references.extend(weakref.ref(each) for each in (tape, hidden, loss))
+            return tape.gradient(loss, model.trainable_variables)
+
+        step = step if mode in ("eager", "raises") else tf.function(step, autograph=False)
+        if mode == "traced earlier":
+            step()
+        with contextlib.suppress(ZeroDivisionError), tapemagic.check() as run:
+            references.append(weakref.ref(step()[0]))
+            if mode == "raises":
+                raise ZeroDivisionError
+        return references, run
+
+    references, run = make()
+    gc.collect()
+    assert run.report.gradient_calls
+    assert [reference() for reference in references] == [None] * len(references)
+
+
+@pytest.mark.usefixtures("restored")
+def test_recording_stops_at_its_limit_and_the_code_runs_on():
+    w = tf.Variable(1.0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(eager, "VALUE_LIMIT", 5_000)
+        with tapemagic.check() as run:
+            with tf.GradientTape() as tape:
+                total = sum(w for _ in range(6_000))
+            gradient = tape.gradient(total, w)
+    assert float(gradient) == 6_000
+    assert not run.report.findings
+    assert "Recording stopped here, with over 5,000 values" in run.report.unseen[0].reason
+
+
+def test_a_moved_hook_gives_a_message_and_an_unharmed_program():
+    program = """
+import tensorflow as tf, tapemagic
+from tensorflow.python.ops import script_ops
+del script_ops.py_func_common
+w = tf.Variable(3.0)
+with tapemagic.check():
+    with tf.GradientTape() as tape:
+        loss = w * w
+    print("slope", float(tape.gradient(loss, w)))
+"""
+    output = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+    ).stdout
+    assert "slope 6.0" in output
+    assert "lacks a private hook" in output
+    assert "py_func_common" in output
