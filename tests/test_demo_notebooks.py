@@ -91,7 +91,7 @@ def run_and_check(name):
 
 def test_the_quick_start():
     _, reports = run_and_check("1_quick_start")
-    assert reports["broken"].findings[0].sources == ("encode/kernel", "encode/bias")
+    assert reports["broken"].findings[0].sources == ("sequential/encode/kernel", "sequential/encode/bias")
     assert reports["mended"].gradient_calls[0].steps == 100
 
 

@@ -35,7 +35,14 @@ class FlowGraph:
         self._readings = readings
         self._lost = lost
         self._blame = blame
+        scopes = {_layers(node) for node in self._flow.nodes}
+        self._outer_layers = {scope[:depth] for scope in scopes for depth in range(1, len(scope))}
         self._boxes = self._assign_boxes()
+        self._live_boxes = {
+            box
+            for index, box in self._boxes.items()
+            if self._flow.gets_gradient[index] and self._flow.carrying[index]
+        }
 
     def nodes(self) -> tuple[FlowNode, ...]:
         blamed: dict[str, tuple[str, ...]] = defaultdict(tuple)
@@ -67,14 +74,18 @@ class FlowGraph:
         """For each op that is shown, the id of the statement or layer that stands for it."""
         boxes: dict[int, str] = {}
         ids: dict[Hashable, str] = {}
+        last_step = None
         for index in self._shown():
             node = self._flow.nodes[index]
             earlier = next((boxes[given] for given in node.inputs if given in boxes), None)
             if node.line is None and earlier:
                 boxes[index] = earlier
+            elif self._is_layer(node) and _layers(node) in self._outer_layers:
+                # One box for all that a model does between its layers, such as `x + y`, would make false loops.
+                boxes[index] = ids.setdefault((_layers(node), last_step), f"n{len(ids)}")
             else:
-                statement = None if self._is_layer(node) else self._statement_start(node)
-                boxes[index] = ids.setdefault((_layers(node), statement), f"n{len(ids)}")
+                statement = () if self._is_layer(node) else self._statement_start(node)
+                last_step = boxes[index] = ids.setdefault((_layers(node), statement), f"n{len(ids)}")
         return boxes
 
     def _shown(self) -> Iterator[int]:
@@ -115,11 +126,13 @@ class FlowGraph:
         )
 
     def _step(self, box: str, members: list[int], findings: tuple[str, ...]) -> FlowNode:
-        flow, backflow = self._flow, self._readings.backflow
-        nodes = [flow.nodes[index] for index in members]
+        backflow = self._readings.backflow
+        nodes = [self._flow.nodes[index] for index in members]
         placed = next((node for node in reversed(nodes) if node.line), nodes[-1])
         line, layers, is_layer = self._scene.line(placed), _layers(placed), self._is_layer(placed)
-        if is_layer:
+        if is_layer and layers in self._outer_layers:
+            label, group = (placed.op if len({node.op for node in nodes}) == 1 else layers[-1]), layers
+        elif is_layer:
             label, group = (layers[-1] if layers else "Keras loss"), layers[:-1]
         else:
             filename, number = self._statement_start(placed)
@@ -130,7 +143,7 @@ class FlowGraph:
             id=box,
             kind="layer" if is_layer else "statement",
             label=label,
-            live=any(flow.gets_gradient[index] and flow.carrying[index] for index in members),
+            live=box in self._live_boxes,
             location=locate(line, self._scene.modules),
             group=group,
             runs=_runs(nodes if is_layer else [node for node in nodes if _span(node) == _span(placed)]),
@@ -168,8 +181,9 @@ class FlowGraph:
                 # A statement with a cut in it may have a live path too.
                 starts[self._boxes[given]] = None if is_live and flow.live[given] else cut_ops.get(given)
             for start, finding in starts.items():
+                carries = is_live and (start in self._live_boxes or start != self._boxes.get(given))
                 yield (
-                    _Link(start, end, "cut" if finding else "live" if is_live else "dead", finding),
+                    _Link(start, end, "cut" if finding else "live" if carries else "dead", finding),
                     given,
                     taker,
                 )
@@ -229,8 +243,11 @@ def _span(node: Node) -> Hashable:
 
 def _runs(nodes: Sequence[Node]) -> int:
     """One run of an expression or a layer may repeat an op, but it makes its rarest op only once."""
-    counts = Counter(node.op for node in nodes if not node.repeat and node.kind not in ("join", "read"))
-    return min(counts.values(), default=1)
+    counted = (node for node in nodes if not node.repeat and node.kind not in ("join", "read"))
+    # The outputs of one op, such as those of `tf.split`, are alike in all three.
+    counts = Counter(op for op, _, _ in {(node.op, node.clock, node.inputs) for node in counted})
+    # The trace leaves out a write that nothing read, such as a loop's last, but counts it.
+    return max(min(counts.values(), default=1), *(node.runs for node in nodes))
 
 
 def _largest(norms: list[float]) -> Measure:

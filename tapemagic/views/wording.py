@@ -157,7 +157,7 @@ def measure(value: Measure) -> str:
         return "None"
     if isinstance(value, str):
         return "NaN" if value == "nan" else "Inf"
-    return f"{value:.3g}"
+    return f"{float(f'{value:.3g}'):g}"  # 7000, not 7e+03
 
 
 def shape(dimensions: tuple[int | None, ...] | None) -> str:

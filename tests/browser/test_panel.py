@@ -91,7 +91,7 @@ def test_filter_sort_and_problems_only(show):
         ["blown", "large", "halved", "small", "flat", "absent", "hidden"]
     )
     panel.get_by_role("button", name="Problems only").click()
-    expect(names_in_table(panel)).to_have_text(["blown", "halved", "flat", "absent"])
+    expect(names_in_table(panel)).to_have_text(["blown", "halved", "small", "flat", "absent"])
     panel.get_by_label("Filter by name").fill("LA")
     expect(names_in_table(panel)).to_have_text(["flat"])
     expect(plot(panel, "norms").locator(".ytick")).to_have_text(["flat"])

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useMemo, useRef, useState } from 'preact/hooks';
 
-import type { Content } from '../content';
+import { type Content, isSource } from '../content';
 import { Prose } from '../prose';
 import { Contained } from './contained';
 import { Findings } from './findings';
@@ -13,12 +13,12 @@ import { Variables } from './variables';
 
 const NARROW = 520;
 
-function worstCall({ calls, findings }: Content): number {
+/** The call with the worst finding, else that with the most sources: the training step, not a penalty in it. */
+function mainCall({ calls, findings }: Content): number {
   const worst = findings.find(({ severity }) => severity !== 'note');
-  return Math.max(
-    0,
-    calls.findIndex((call) => worst && call.findings.includes(worst.id)),
-  );
+  const troubled = calls.findIndex((call) => worst && call.findings.includes(worst.id));
+  const sizes = calls.map(({ variables }) => variables.filter(isSource).length);
+  return troubled < 0 ? sizes.indexOf(Math.max(...sizes)) : troubled;
 }
 
 function Headline({ content }: { content: Content }): JSX.Element {
@@ -50,7 +50,7 @@ export function Panel({ content, plotly }: { content: Content; plotly: Promise<P
   const [chosenCall, chooseCall] = useState<number | null>(null);
   const [selection, setSelection] = useState<Selection | null>(null);
 
-  const callIndex = chosenCall ?? worstCall(content);
+  const callIndex = chosenCall ?? mainCall(content);
   const call = calls[callIndex];
   const lit = useMemo(
     () => (call ? highlight(call, findings, selection) : null),

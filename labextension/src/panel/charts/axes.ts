@@ -61,11 +61,12 @@ export function fitted(name: string, pixels: number): string {
   return plain(name.length <= room ? name : `${name.slice(0, room - 1 - tail)}…${name.slice(-tail)}`);
 }
 
-/** Without the folders, such as a Keras model's name, that all of them begin with. */
+/** The layer and the weight where those tell the paths apart, else all but the beginning that they share. */
 export function distinctive(names: string[]): string[] {
   const paths = names.map((name) => name.split('/'));
+  const ends = paths.map((path) => path.slice(-2).join('/'));
   const depth = sharedDepth(paths.map((path) => path.slice(0, -2)));
-  return paths.map((path) => path.slice(depth).join('/'));
+  return new Set(ends).size === ends.length ? ends : paths.map((path) => path.slice(depth).join('/'));
 }
 
 /** An axis with a row for each name, the first on top, and the margin that its labels need. */

@@ -1,9 +1,19 @@
-import type { Data, Layout } from 'plotly.js';
+import type { Annotations, Data, Layout } from 'plotly.js';
 
 import type { Call, Measure, Source } from '../../content';
 import { type Canvas, type Figure, plain } from '../plot';
 import type { Highlight } from '../selection';
-import { axis, decades, exponents, fitted, isPositive, logAxis, nameAxis, powerOfTen } from './axes';
+import {
+  axis,
+  decades,
+  distinctive,
+  exponents,
+  fitted,
+  isPositive,
+  logAxis,
+  nameAxis,
+  powerOfTen,
+} from './axes';
 
 const MOST_LINES = 8;
 const COLOURS = ['#2f80ed', '#12a594', '#e08a00', '#a45ee5', '#e2599b', '#6a9f2f', '#b07d56', '#7d8794'];
@@ -12,7 +22,7 @@ const DASHES = [
   { plotly: 'dash', css: 'dashed' },
   { plotly: 'dot', css: 'dotted' },
 ] as const;
-const [LOSS_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT] = [58, 165, 16];
+const [LOSS_HEIGHT, TITLE_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT] = [58, 28, 165, 16];
 
 interface Failure {
   label: string;
@@ -75,16 +85,37 @@ function failureBands(call: Call, sources: Source[], canvas: Canvas): { label: s
     }));
 }
 
+/** A line alone would not show a value between two gaps. */
+function withLonePoints(y: (number | null)[]): object {
+  const isLone = (step: number): boolean => (y[step - 1] ?? y[step + 1] ?? null) === null;
+  return {
+    mode: 'lines+markers',
+    y,
+    marker: { size: y.map((_, step) => (isLone(step) ? 5 : 0)), line: { width: 0 } },
+  };
+}
+
+function title(text: string, y: number, { palette }: Canvas): Partial<Annotations> {
+  return {
+    text,
+    x: 0,
+    y,
+    xref: 'paper',
+    yref: 'paper',
+    xanchor: 'left',
+    yanchor: 'bottom',
+    showarrow: false,
+    font: { color: palette.text },
+  };
+}
+
 function lines(call: Call, sources: Source[], lit: Highlight | null): Data[] {
   return sources.map(({ name, gradient }, index) => {
     const y = gradient.history.map((norm) => (isPositive(norm) ? norm : null));
     return {
       type: 'scatter',
-      // A line alone would not show a value between two gaps.
-      mode: 'lines+markers',
-      marker: { size: y.map((_, step) => (y[step - 1] || y[step + 1] ? 0 : 5)), line: { width: 0 } },
       x: call.steps,
-      y,
+      ...withLonePoints(y),
       line: { color: COLOURS[index], dash: DASHES[index % DASHES.length]?.plotly, width: 1.6 },
       opacity: !lit || lit.variables.has(name) ? 1 : 0.2,
       customdata: y.map(() => name),
@@ -161,7 +192,7 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
 
   const bandsTop = bands.length * BAND_HEIGHT;
   const normsTop = bandsTop + (anyNorm ? NORMS_HEIGHT + 6 : 1);
-  const inner = Math.max(20, normsTop + (hasLoss ? LOSS_HEIGHT + 14 : 0));
+  const inner = Math.max(20, normsTop + (hasLoss ? LOSS_HEIGHT + (anyNorm ? TITLE_HEIGHT : 14) : 0));
   const normsDomain: [number, number] = [(bandsTop + (anyNorm ? 6 : 0)) / inner, normsTop / inner];
   const names = nameAxis(
     sources.map(({ name }) => name),
@@ -181,10 +212,10 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
       : [heatMap(call, sources, range, colourBar), gaps(call, sources, canvas)];
   const lossLine: Data = {
     type: 'scatter',
-    mode: 'lines',
     yaxis: 'y2',
     x: call.steps,
-    y: loss,
+    ...withLonePoints(loss),
+    cliponaxis: false,
     line: { color: palette.text, width: 1.4 },
     hovertext: plain(call.target),
     hoverinfo: 'x+y+text',
@@ -206,8 +237,8 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
     yaxis2: {
       ...axis(palette),
       domain: [hasLoss ? 1 - LOSS_HEIGHT / inner : 0.99, 1],
-      nticks: 3,
-      tickformat: '.3~g',
+      nticks: 4,
+      tickformat: '.4~g',
       visible: hasLoss,
     },
     yaxis3: {
@@ -219,28 +250,17 @@ export function historyFigure(call: Call, sources: Source[], lit: Highlight | nu
       showgrid: false,
       visible: bands.length > 0,
     },
-    annotations: hasLoss
-      ? [
-          {
-            text: fitted(call.target, width - left),
-            x: 0,
-            y: 1,
-            xref: 'paper',
-            yref: 'paper',
-            xanchor: 'left',
-            yanchor: 'bottom',
-            showarrow: false,
-            font: { color: palette.text },
-          },
-        ]
-      : [],
+    annotations: [
+      ...(hasLoss ? [title(fitted(call.target, width - left), 1, canvas)] : []),
+      ...(hasLoss && anyNorm ? [title(words.norm, normsDomain[1], canvas)] : []),
+    ],
   };
   return {
     data: [...norms, lossLine, ...bands.map(({ trace }) => trace)],
     layout: { ...layout, width, height: top + inner + bottom },
     legend:
       few && anyNorm
-        ? sources.map(({ name }, index) => ({
+        ? distinctive(sources.map(({ name }) => name)).map((name, index) => ({
             name,
             border: `2px ${DASHES[index % DASHES.length]?.css ?? ''} ${COLOURS[index] ?? ''}`,
           }))

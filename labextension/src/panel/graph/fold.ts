@@ -49,6 +49,20 @@ export function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Ite
   return [...groups.values()];
 }
 
+/** Only neighbours in the forward order are folded: anything else would draw a loop where there is none. */
+function runsOf<Item>(items: Item[], keyOf: (item: Item) => string): Item[][] {
+  const runs: Item[][] = [];
+  for (const item of items) {
+    const run = runs.at(-1);
+    if (run?.[0] && keyOf(run[0]) === keyOf(item)) {
+      run.push(item);
+    } else {
+      runs.push([item]);
+    }
+  }
+  return runs;
+}
+
 export class Folding {
   private readonly inputs: Map<string, string[]>;
   private readonly outputs: Map<string, string[]>;
@@ -137,8 +151,7 @@ export class Folding {
   }
 
   private foldGroups(nodes: FlowNode[], depth: number): Unit[] {
-    const position = new Map(nodes.map((node, index) => [node, index]));
-    const units = groupBy(nodes, ({ id, group }) =>
+    return runsOf(nodes, ({ id, group }) =>
       depth < group.length ? `in ${group[depth]}` : `node ${id}`,
     ).flatMap((members) => {
       if (members.length === 1) {
@@ -148,22 +161,11 @@ export class Folding {
       const staysOpen = members.some(({ id, live }) => this.pinned.has(id) || live !== members[0]?.live);
       return staysOpen ? parts : [fold('group', this.divide(parts), members[0]?.group[depth])];
     });
-    const rank = ({ members }: Unit): number => position.get(members[0]) ?? 0;
-    return units.sort((a, b) => rank(a) - rank(b));
   }
 
   private foldStretches(units: Unit[]): Unit[] {
     const kindOf = (unit: Unit): string => (this.pinned.has(unit.id) ? unit.id : String(isLive(unit)));
-    const runs: Unit[][] = [];
-    for (const unit of units) {
-      const run = runs.at(-1);
-      if (run?.[0] && kindOf(run[0]) === kindOf(unit)) {
-        run.push(unit);
-      } else {
-        runs.push([unit]);
-      }
-    }
-    return runs.map((run) => fold('stretch', this.divide(run)));
+    return runsOf(units, kindOf).map((run) => fold('stretch', this.divide(run)));
   }
 
   /** A few stretches of about equal length, parted where the flow is narrowest: between residual blocks. */

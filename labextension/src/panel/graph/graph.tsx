@@ -19,26 +19,27 @@ const MOST_LISTED = 6;
 
 /** From the fullest view to the most folded. The first that fits is shown. */
 const DETAIL = [
-  { steps: 14, loneSources: 4, columns: 26, context: true },
-  { steps: 14, loneSources: 3, columns: 19, context: true },
-  { steps: 10, loneSources: 1, columns: 19, context: true },
-  { steps: 7, loneSources: 1, columns: 19, context: true },
-  { steps: 5, loneSources: 1, columns: 19, context: true },
-  { steps: 5, loneSources: 1, columns: 16, context: true },
-  { steps: 0, loneSources: 1, columns: 16, context: true },
-  { steps: 0, loneSources: 1, columns: 19, context: false },
+  { steps: 14, loneSources: 4, columns: 26, gap: 28, context: true },
+  { steps: 14, loneSources: 3, columns: 19, gap: 28, context: true },
+  { steps: 10, loneSources: 1, columns: 19, gap: 28, context: true },
+  { steps: 7, loneSources: 1, columns: 19, gap: 28, context: true },
+  { steps: 7, loneSources: 1, columns: 16, gap: 22, context: true },
+  { steps: 5, loneSources: 1, columns: 19, gap: 28, context: true },
+  { steps: 5, loneSources: 1, columns: 16, gap: 22, context: true },
+  { steps: 0, loneSources: 1, columns: 16, gap: 22, context: true },
+  { steps: 0, loneSources: 1, columns: 19, gap: 22, context: false },
 ];
-const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 16, context: false };
+const LEAST_DETAIL = { steps: 0, loneSources: 1, columns: 15, gap: 20, context: false };
 
 function arrange(call: Call, unfolded: string[], words: Words, room: number, downward: boolean): Placed {
   const [withContext, without] = [new Folding(call, true), new Folding(call, false)];
   const attempt = (
-    { steps, loneSources, columns, context }: typeof LEAST_DETAIL,
+    { steps, loneSources, columns, gap, context }: typeof LEAST_DETAIL,
     extra: string[],
   ): Placed => {
     const folding = context ? withContext : without;
     const units = folding.units(new Set([...folding.openings(steps), ...extra]), loneSources);
-    return place(diagram(call, units, words, columns), downward);
+    return place(diagram(call, units, words, columns), downward, gap);
   };
   const fits = ({ width, height }: Placed): boolean =>
     width * SMALLEST_SCALE <= room && height <= (downward ? 720 : 420);
@@ -151,7 +152,11 @@ export function Graph({ call, findings, canvas, downward, lit, selection, select
           <span class="tm-key-live">{words.live}</span>
           {drawn('non-finite') && <span class="tm-key-non-finite">{words.nonFinite}</span>}
           {drawn('zero') && <span class="tm-key-zero">{words.zero}</span>}
-          {call.edges.some(({ state }) => state === 'cut') && <span class="tm-key-cut">{words.cut}</span>}
+          {(['error', 'warning'] as const).filter(drawn).map((severity) => (
+            <span class={`tm-key-cut tm-${severity}`}>
+              {severity === 'error' ? words.cut : words.partialCut}
+            </span>
+          ))}
           {drawn('dead') && <span class="tm-key-dead">{words.dead}</span>}
         </div>
       </div>

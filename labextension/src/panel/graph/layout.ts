@@ -33,12 +33,17 @@ function textWidth({ text, role }: TextLine): number {
   return ruler.measureText(text).width;
 }
 
-function placeAligned({ boxes, links }: Diagram, downward: boolean, align: GraphLabel['align']): Placed {
+function placeAligned(
+  { boxes, links }: Diagram,
+  downward: boolean,
+  gap: number,
+  align: GraphLabel['align'],
+): Placed {
   const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>();
   graph.setGraph({
     rankdir: downward ? 'TB' : 'LR',
     align,
-    ranksep: downward ? 26 : 30,
+    ranksep: gap,
     nodesep: downward ? 10 : 14,
     edgesep: 10,
     marginx: MARGIN,
@@ -97,13 +102,13 @@ function placeAligned({ boxes, links }: Diagram, downward: boolean, align: Graph
 }
 
 /** Centred boxes look best, but where every layer has a source beside it they drift into a staircase. */
-export function place(diagram: Diagram, downward: boolean): Placed {
+export function place(diagram: Diagram, downward: boolean, gap: number): Placed {
   const breadth = ({ width, height }: Placed): number => (downward ? width : height);
-  const centred = placeAligned(diagram, downward, undefined);
+  const centred = placeAligned(diagram, downward, gap, undefined);
   if (breadth(centred) <= (downward ? 290 : 150)) {
     return centred;
   }
   return (['UL', 'UR'] as const)
-    .map((align) => placeAligned(diagram, downward, align))
+    .map((align) => placeAligned(diagram, downward, gap, align))
     .reduce((best, next) => (breadth(next) < breadth(best) ? next : best), centred);
 }
