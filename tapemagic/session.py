@@ -37,7 +37,11 @@ class Observer:
         self._stop_waiting: Callable[[], None] | None = None
 
     def start(self) -> None:
-        self._stop_waiting = when_imported("tensorflow", self._attach)
+        try:
+            self._stop_waiting = when_imported("tensorflow", self._attach)
+        except BaseException:
+            self.stop()
+            raise
 
     def stop(self) -> None:
         if self._stop_waiting:

@@ -51,8 +51,13 @@ def diagnose(scene: Scene, lost: int) -> list[Claim]:
     claims += cut_claims(scene, [*blamed, *_only(suspicious, lost & real)], "none")
     claims += cut_claims(scene, _unregistered(flow), "raises")
     claims += cut_claims(scene, _only(suspicious, real & ~lost), "partial")
-    others = flow.cuts(trace.targets, real & ~lost, DISCRETE)
-    claims += cut_claims(scene, (cut for cut in others if _is_users_choice(scene, cut)), "deliberate")
+    known = {cut.node for cut in blamed}
+    for sources in (real & ~lost, real & lost):
+        others = flow.cuts(trace.targets, sources, DISCRETE)
+        chosen = [cut for cut in others if _is_users_choice(scene, cut)]
+        claims += cut_claims(
+            scene, [cut for cut in chosen if not (sources & lost and cut.node in known)], "deliberate"
+        )
 
     explained = {name for claim in claims if claim.effect in ("none", "raises") for name in claim.sources}
     if rest := mask_of(
@@ -75,13 +80,16 @@ def cut_claims(scene: Scene, cuts: Iterable[Cut], effect: Effect) -> list[Claim]
         mask, cause = 0, group[0].cause
         for cut in group:
             mask |= cut.sources
-        # A comparison beside another cut is mostly a library's guard, so the other one speaks for the line.
+        # A comparison or a bitcast beside another cut is mostly a library's doing, so the other one speaks.
         nodes = sorted(
-            dict.fromkeys(cut.node for cut in group), key=lambda index: scene.nodes[index].dtype == "bool"
+            dict.fromkeys(cut.node for cut in group),
+            key=lambda index: scene.nodes[index].dtype == "bool" or scene.nodes[index].op == "Bitcast",
         )
         wording = CUTS[cause](scene, nodes[0], mask)
         if effect == "deliberate":
-            why = f"{wording.why}. Other paths carry a gradient, and nothing suggests that this one should"
+            has_others = mask & scene.flow.at_targets(scene.flow.live)
+            excuse = "Other paths carry a gradient" if has_others else "Another cut is the likelier fault"
+            why = f"{wording.why}. {excuse}, and nothing suggests that this path should carry one"
             wording = dataclasses.replace(
                 wording, why=why, fix=f"nothing, if that is meant. If not, {wording.fix}"
             )

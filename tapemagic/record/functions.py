@@ -12,6 +12,7 @@ from tapemagic.record import internals, measure, twins
 from tapemagic.record.graph_traces import GraphTrace, trace_of_run
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
 from tapemagic.record.notes import (
+    CALLS,
     GraphCall,
     GraphNotes,
     Link,
@@ -42,7 +43,7 @@ class CheckedFunction:
         self._due_run, self._due_time = 1, 0.0
         self._unmeasured = self._why_unmeasured(function.graph)
         if not self.calls:
-            if function.graph not in notes.ops and twins.has_backward_ops(function.graph):
+            if _hides_a_tape(notes, function.graph):
                 state.unseen(
                     "This function takes a gradient, but was called as a concrete function or loaded from a "
                     "SavedModel, so its tape could not be seen. Call the `tf.function` that it came from.",
@@ -122,7 +123,7 @@ class CheckedFunction:
                         "Draw from a `tf.random.Generator` or a `keras.random.SeedGenerator`, or return the "
                         "gradients from the function, to have them measured."
                     )
-                if "Collective" in op.type:
+                if "Collective" in op.type and internals.has_other_workers():
                     return f"The graph holds a `{op.type}`, which other workers wait on. {_HOW}"
         return None
 
@@ -150,6 +151,14 @@ def written_inputs(graph: Graph) -> list[int]:
             changed += [given[position] for position in written_inputs(inner) if position < len(given)]
         written |= {handles[each.name] for each in changed if each.name in handles}
     return sorted(written)
+
+
+def _hides_a_tape(notes: GraphNotes, graph: Graph) -> bool:
+    """Whether it runs the backward pass of a graph that was neither seen being traced nor looked up."""
+    if graph not in notes.ops:
+        return twins.has_backward_ops(graph)
+    calls = [op for op in graph.get_operations() if op.type in CALLS] if notes.ops[graph] else []
+    return any(_hides_a_tape(notes, inner) for op in calls for inner in graphs_of(op))
 
 
 def _follow(graph: Graph, path: Sequence[Link]) -> Graph:

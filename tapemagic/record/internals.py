@@ -233,6 +233,10 @@ def is_composite(value: object) -> bool:
     return isinstance(value, composite_tensor.CompositeTensor)
 
 
+def has_other_workers() -> bool:
+    return bool(context.context()._collective_leader)
+
+
 def replica_number(replica: tf.distribute.ReplicaContext) -> int:
     number = replica._replica_id
     return number if isinstance(number, int) else 0

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import _thread
 import functools
+import threading
 from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
@@ -51,6 +53,8 @@ class Patches:
                     notice()
             except Exception as fault:
                 self._on_fault(fault)
+            except KeyboardInterrupt:  # NumPy drops whatever a lookup raises, so it is sent again
+                threading.Timer(0.01, _thread.interrupt_main).start()
             raise AttributeError(seam.name)
 
         def undo() -> None:

@@ -6,6 +6,7 @@ import itertools
 import weakref
 from collections import Counter, deque
 from collections.abc import Iterable
+from types import MethodType
 from typing import Any, Literal
 
 import tensorflow as tf
@@ -47,11 +48,6 @@ class Tape:
         return "after" if self.end is not None and clock > self.end else "paused"
 
 
-class _Ref(weakref.ref[Tensor]):
-    __slots__ = ("key",)
-    key: int
-
-
 class Value:
     """The history of one tensor or one write."""
 
@@ -79,7 +75,7 @@ class Value:
         self.scope = scope
         self.shape: tuple[int, ...] | None = None
         self.dtype = 0
-        self.ref: _Ref | None = None
+        self.ref: weakref.ref[Tensor] | None = None
         self.attrs: object = None  # the very object that the backward pass will show for this op
         self.spread: Spread | None = None
         # A variable: whether it is trainable. A call: its graph. A call's result or write: its position.
@@ -107,13 +103,15 @@ class Provenance:
         self.has_forgotten = False
         self._first_known_id = internals.next_tensor_id()
         self._marks: deque[tuple[int, int]] = deque()
-        self._on_death = self._forget  # one bound method for all references
+        self._pop = self.values.pop
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         value.shape = internals.shape_of(tensor)
         value.dtype = internals.dtype_code(tensor)
-        ref = value.ref = _Ref(tensor, self._on_death)
-        key = ref.key = id(tensor)
+        # A callback in Python would swallow an interrupt that fell on it. This one runs `pop(key, ref)`.
+        key = id(tensor)
+        on_death = MethodType(self._forget_variable if value.dtype == RESOURCE else self._pop, key)
+        value.ref = weakref.ref(tensor, on_death)
         self.values[key] = value
         return value
 
@@ -156,13 +154,12 @@ class Provenance:
         value.inputs, value.tapes, value.attrs = (), (), None
         if value.kind not in ("write", "create"):
             value.kind = "tensor"
-        if value.ref is not None and self.values.get(value.ref.key) is value:
-            self.values.pop(value.ref.key, None)
+        if self.values.get(key := id(value.tensor())) is value:
+            self.values.pop(key, None)
         return True
 
-    def _forget(self, ref: _Ref) -> None:
-        value = self.values.pop(ref.key, None)
-        if value is not None and value.kind == "variable":
+    def _forget_variable(self, key: int, _: object) -> None:
+        if value := self.values.pop(key, None):
             self.writes.pop(value, None)
 
     def clear(self) -> None:

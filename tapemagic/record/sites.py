@@ -83,7 +83,7 @@ class Sites:
         return self._from_frame(sys._getframe(own_frames))
 
     def in_optimizer(self, op: str) -> bool:
-        """A quick yes where an optimizer has run this op before. A walk up the stack costs more than the op."""
+        """A quick yes where an optimizer ran this op before. A walk up the stack costs more than the op."""
         try:
             for depth in self._optimizer_depths.get(op, ()):
                 if self._roles.get(id(sys._getframe(depth).f_code), 0) & IN_OPTIMIZER:

@@ -98,7 +98,8 @@ def test_a_model_saves_and_exports_inside_a_check():
         model.export("exported")
     expected = model(X).numpy()
     np.testing.assert_array_equal(keras.saving.load_model("model.keras")(X), expected)
-    np.testing.assert_allclose(tf.saved_model.load("exported").serve(X), expected, atol=1e-6)
+    exported = tf.saved_model.load("exported")
+    np.testing.assert_allclose(exported.serve(X), expected, atol=1e-6)
 
 
 def test_a_training_function_is_saved_without_probes(tmp_path):
@@ -228,7 +229,7 @@ def test_mirrored_fit_reports_a_cut_once(strategy, traced):
         assert weights(check) == weights(contextlib.nullcontext())
     (finding,), (call,) = check.report.findings, check.report.gradient_calls
     assert (finding.cause, len(finding.sources), call.steps) == ("no-gradient-op", 4, 8)
-    assert [source.status for source in call.sources] == ["none"] * 4 + ["ok"] * 2
+    assert [source.status for source in call.sources] == ["none"] * 4 + ["ok"] * 2, call.unmeasured_reason
     assert not check.report.unseen
 
 

@@ -2,9 +2,11 @@
 
 import contextlib
 import gc
+import inspect
 import subprocess
 import sys
 import threading
+import time
 import weakref
 
 import keras
@@ -85,6 +87,12 @@ def through_every_hook():
     return bits([tape.gradient(loss, [w, x]), compiled_step()])
 
 
+def inside_numpy():
+    np.shape(tf.constant(1.0))
+    for _ in range(3_000):  # the interrupt is sent again, from a timer
+        time.sleep(0.01)
+
+
 def small_step(w):
     with tf.GradientTape() as tape:
         loss = tf.reduce_sum(tf.round(w))
@@ -110,9 +118,13 @@ def inject(patch, owner, name, error):
 
     def fail(*_, **__):
         raised.append(error)
-        raise error
+        if len(raised) == 1 or name != "_on_numpy_call":
+            raise error
 
-    patch.setattr(owner, name, fail)
+    def fail_in_generator(*_, **__):
+        yield fail()
+
+    patch.setattr(owner, name, fail_in_generator if inspect.isgeneratorfunction(vars(owner)[name]) else fail)
     return raised
 
 
@@ -139,9 +151,10 @@ def test_a_fault_in_a_hook_is_reported_and_harms_nothing(owner, name):
 def test_an_interrupt_in_a_hook_stops_the_code(owner, name):
     with pytest.MonkeyPatch.context() as patch:
         raised = inject(patch, owner, name, KeyboardInterrupt())
+        program = inside_numpy if name == "_on_numpy_call" else through_every_hook
         # TensorFlow itself wraps what the body of a py_function raises.
         with pytest.raises((KeyboardInterrupt, tf.errors.UnknownError)), tapemagic.check():
-            through_every_hook()
+            program()
     assert raised
 
 
@@ -178,7 +191,7 @@ def test_another_op_callback_sees_the_same_ops(added):
     def ops_seen(check):
         seen = []
 
-        def callback(op, inputs, attrs, outputs, **_):
+        def callback(op, inputs, attrs, outputs, *_, **__):
             seen.append(op)
             return outputs
 
@@ -231,7 +244,7 @@ def test_a_tape_that_outlives_the_check_still_works():
 
 @pytest.mark.parametrize("mode", ["eager", "compiled", "traced earlier", "raises"])
 def test_nothing_is_kept_alive(mode):
-    def make():
+    def make(check):
         model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(2)])
         references = [weakref.ref(each) for each in (model, model.weights[0].value.handle)]
 
@@ -245,16 +258,21 @@ def test_nothing_is_kept_alive(mode):
         step = step if mode in ("eager", "raises") else tf.function(step, autograph=False)
         if mode == "traced earlier":
             step()
-        with contextlib.suppress(ZeroDivisionError), tapemagic.check() as run:
+        with contextlib.suppress(ZeroDivisionError), check:
             references.append(weakref.ref(step()[0]))
             if mode == "raises":
                 raise ZeroDivisionError
-        return references, run
+        return references
 
-    references, run = make()
-    gc.collect()
-    assert run.report.gradient_calls
-    assert [reference() for reference in references] == [None] * len(references)
+    def alive(check):
+        references = make(check)
+        while gc.collect():  # a freed graph lets go of more
+            pass
+        return [type(reference()) for reference in references if reference() is not None]
+
+    check = tapemagic.check()
+    assert alive(check) == alive(contextlib.nullcontext())  # TensorFlow holds on to some
+    assert check.report.gradient_calls
 
 
 @pytest.mark.usefixtures("restored")

@@ -15,19 +15,17 @@ _FIXES = {
         "keep the argument above zero (`tf.math.log(x + 1e-7)`), or work from logits with "
         "`tf.math.log_sigmoid` or `tf.nn.log_softmax`"
     ),
-    (
-        "Sqrt",
-        "Rsqrt",
-        "EuclideanNorm",
-    ): "add a small constant under the root (`tf.sqrt(x + 1e-12)`), or use the square",
-    (
-        "Exp",
-        "Expm1",
-    ): "subtract the maximum first, or use `tf.reduce_logsumexp`; in float16, cast to float32 first",
+    ("Sqrt", "Rsqrt", "EuclideanNorm"): (
+        "add a small constant under the root (`tf.sqrt(x + 1e-12)`), or use the square"
+    ),
+    ("Exp", "Expm1"): (
+        "subtract the maximum first, or use `tf.reduce_logsumexp`; in float16, cast to float32 first"
+    ),
     ("Pow",): "keep the base above zero: `tf.maximum(x, 1e-7) ** p`",
     ("RealDiv", "Div", "Reciprocal"): "add a small constant to the divisor, or use `tf.math.divide_no_nan`",
     ("Acos", "Asin", "Atanh"): "clip the argument to just inside -1 and 1",
 }
+_ROUNDING = 1e-12  # an input further below zero is not mended by adding a small constant
 _OVERFLOW_FIX = "lower the learning rate, clip the gradients, or scale the inputs down"
 
 
@@ -143,6 +141,9 @@ def _claim(scene: Scene, readings: Readings, index: int, sources: int) -> Claim:
     elif own and not own.finite:
         label = f"{op} gives {_kind(own)} in {node.dtype}{_input_range(scene, readings, node)}"
         why = "the gradient is computed from this value, so every source behind it gets NaN or Inf"
+        given = readings.spreads.get(node.inputs[0]) if node.inputs else None
+        if node.op in ("Sqrt", "Rsqrt", "Log") and given and (given.low or 0) < -_ROUNDING:
+            fix = "find out why the input is negative; if it may be, bound it first: `tf.maximum(x, 1e-7)`"
     elif node.op in ops.SINGULAR:
         where = _input_range(scene, readings, node) or (
             " where its result is 0" if own and own.low == 0 else ""
@@ -215,10 +216,9 @@ def _input_range(scene: Scene, readings: Readings, node: Node) -> str:
     spread = readings.spreads.get(node.inputs[is_division]) if len(node.inputs) > is_division else None
     if spread is None or spread.low is None:
         return ""
-    values = (
-        f"{spread.low:.3g}" if spread.low == spread.high else f"from {spread.low:.3g} to {spread.high:.3g}"
-    )
-    return f" for {'a divisor' if is_division else 'input'} {values}"
+    if spread.low == spread.high:
+        return f" for {'a divisor of' if is_division else 'input'} {spread.low:.3g}"
+    return f" (its {'divisor' if is_division else 'input'} runs from {spread.low:.3g} to {spread.high:.3g})"
 
 
 def _kind(spread: Spread) -> str:

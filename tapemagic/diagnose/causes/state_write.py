@@ -26,11 +26,8 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
         fix = f"keep {variable} a tensor, and build it with `tf.tensor_scatter_nd_update`"
     else:
         sign = {"assign_add": f"{name} + ", "assign_sub": f"{name} - "}.get(method, "")
-        is_source = any(name == each.name for each in scene.trace.sources)
-        rebinding = f"{'new_value' if is_source else name} = {sign}{code}" if name and code else None
-        fix = f"go on with the tensor instead of reading {variable} back" + (
-            f": `{rebinding}`" if rebinding else ""
-        )
+        result = f"the tensor (`new_value = {sign}{code}`)" if name and code else "the tensor"
+        fix = f"keep {result} and go on with it instead of reading {variable} back; assign it afterwards"
     stored = f"the variable {variable}" if name else variable
     return Wording(f"{value} is stored in {stored}", f"{scene.target} reads {variable}, and {_KEEPS}", fix)
 

@@ -55,11 +55,13 @@ def claim(scene: Scene, readings: Readings) -> Claim | None:
         "exploding": "start from smaller or orthogonal weights, and clip the gradients (`clipnorm`)",
     }
     wording = Wording(
-        f"its norm goes from {sizes[-1]:.1e} to {sizes[0]:.1e} on the way back through {len(links)} {unit}s",
+        f"its norm goes from {sizes[-1]:.2g} to {sizes[0]:.2g} on the way back through {len(links)} {unit}s",
         f"each {unit} multiplies the gradient by about {10 ** (total / len(changes)):.2g}, so the early ones "
         + ("swamp the rest" if total > 0 else "learn next to nothing"),
         fixes[cause],
         (("the chain begins here", first.line),) if first.line and first.line != scene.trace.line else (),
+        # Shared weights still get a gradient from the last steps, so their norms look healthy.
+        "the gradient vanishes on its way back through time" if in_time and total < 0 else None,
     )
     shown = sorted({*range(0, len(links), math.ceil(len(links) / _MOST_POINTS)), len(links) - 1})
     chain = tuple(

@@ -167,6 +167,8 @@ def _evidence(scene: Scene, readings: Readings, index: int) -> tuple[str, str]:
             "scale its inputs down, or differentiate the logits that come before it",
         )
     if node.op in ("Maximum", "Minimum", "ClipByValue"):
+        if scene.call(node, "clip"):
+            op = f"the clip{scene.place(node)}"
         return (
             f"{count} inputs to {op} are past its limit{span}",
             "scale the values into the range before clipping them",
