@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from tapemagic.diagnose.claims import Scene
@@ -61,10 +62,15 @@ class FlowGraph:
         )
 
     def edges(self) -> tuple[FlowEdge, ...]:
+        links = [each for each in self._links() if each[0].start != each[0].end]
+        drawn = {link.finding for link, _, _ in links}
+        before_cuts = self._around_cuts(lambda index: self._flow.nodes[index].inputs)
         norms: dict[_Link, list[float]] = {}
-        for link, given, taker in self._links():
-            if link.start != link.end:
-                norms.setdefault(link, []).extend(self._passed(given, taker) if link.state == "live" else ())
+        for link, given, taker in links:
+            # A statement that passes another gradient on has its cut drawn on the way in.
+            if link.state == "dead" and taker in before_cuts and before_cuts[taker] not in drawn:
+                link = link._replace(state="cut", finding=before_cuts[taker])
+            norms.setdefault(link, []).extend(self._passed(given, taker) if link.state == "live" else ())
         return tuple(
             FlowEdge(link.start, link.end, link.state, _largest(found), link.finding)
             for link, found in norms.items()
@@ -81,7 +87,7 @@ class FlowGraph:
             if node.line is None and earlier:
                 boxes[index] = earlier
             elif self._is_layer(node) and _layers(node) in self._outer_layers:
-                # One box for all that a model does between its layers, such as `x + y`, would make false loops.
+                # One box for all that a model does between its layers (`x + y`) would make false loops.
                 boxes[index] = ids.setdefault((_layers(node), last_step), f"n{len(ids)}")
             else:
                 statement = () if self._is_layer(node) else self._statement_start(node)
@@ -168,7 +174,8 @@ class FlowGraph:
 
     def _links(self) -> Iterator[tuple[_Link, int, int | None]]:
         """One for each value that an op takes, with both. The target takes its values as None."""
-        flow, cut_sources, cut_ops = self._flow, self._cut_sources(), self._cut_ops()
+        flow, cut_sources = self._flow, self._cut_sources()
+        cut_ops = self._around_cuts(flow.consumers.__getitem__)
         sources_at: dict[int, list[str]] = defaultdict(list)
         for position, index in enumerate(flow.source_nodes):
             sources_at[index].append(source_id(position))
@@ -203,8 +210,8 @@ class FlowGraph:
             for source in self._sources_of(finding)
         }
 
-    def _cut_ops(self) -> dict[int, str]:
-        """The finding for each op that cuts, and for what follows it in the same statement."""
+    def _around_cuts(self, neighbours: Callable[[int], Sequence[int]]) -> dict[int, str]:
+        """The finding for each op that cuts, and for what `neighbours` leads to in the same statement."""
         found: dict[int, str] = {}
         for finding, guilty in self._blame:
             if finding.severity == "note" or finding.cause in _CUT_NOTHING:
@@ -213,7 +220,7 @@ class FlowGraph:
             while pending:
                 if (index := pending.pop()) not in found:
                     found[index], box = finding.id, self._boxes[index]
-                    pending += [each for each in self._flow.consumers[index] if self._boxes.get(each) == box]
+                    pending += [each for each in neighbours(index) if self._boxes.get(each) == box]
         return found
 
     def _passed(self, given: int, taker: int | None) -> list[float]:
@@ -243,11 +250,17 @@ def _span(node: Node) -> Hashable:
 
 def _runs(nodes: Sequence[Node]) -> int:
     """One run of an expression or a layer may repeat an op, but it makes its rarest op only once."""
-    counted = (node for node in nodes if not node.repeat and node.kind not in ("join", "read"))
-    # The outputs of one op, such as those of `tf.split`, are alike in all three.
-    counts = Counter(op for op, _, _ in {(node.op, node.clock, node.inputs) for node in counted})
+    firsts = [
+        nodes[0],
+        *(node for before, node in pairwise(nodes) if not _are_outputs_of_one_op(before, node)),
+    ]
+    counts = Counter(node.op for node in firsts if not node.repeat and node.kind not in ("join", "read"))
     # The trace leaves out a write that nothing read, such as a loop's last, but counts it.
     return max(min(counts.values(), default=1), *(node.runs for node in nodes))
+
+
+def _are_outputs_of_one_op(one: Node, other: Node) -> bool:
+    return (one.op, one.inputs) == (other.op, other.inputs) and abs(other.clock - one.clock) <= 1
 
 
 def _largest(norms: list[float]) -> Measure:

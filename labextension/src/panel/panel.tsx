@@ -114,7 +114,7 @@ export function Panel({ content, plotly }: { content: Content; plotly: Promise<P
               <Prose text={call.unmeasured} />
             </p>
           )}
-          {call.nodes.length > 0 && (
+          {call.nodes.length > 1 && (
             <Contained words={words}>
               <Graph
                 call={call}

@@ -29,8 +29,12 @@ export function forwardOrder({ nodes, edges }: Call): FlowNode[] {
     postOrder(beginningWith('source'), neighbours(edges, 'forward')).map((id, index) => [id, index]),
   );
   const onward = edges.filter(({ start, end }) => (finished.get(start) ?? 0) > (finished.get(end) ?? 0));
+  const inputs = neighbours(onward, 'backward');
+  const order = postOrder(beginningWith('target'), inputs);
   const byId = new Map(nodes.map((node) => [node.id, node]));
-  return postOrder(beginningWith('target'), neighbours(onward, 'backward')).flatMap(
-    (id) => byId.get(id) ?? [],
-  );
+  // A step that only leads back into its loop is met after the target. It belongs behind its inputs.
+  for (const id of order.splice(order.findIndex((id) => byId.get(id)?.kind === 'target') + 1)) {
+    order.splice(1 + Math.max(-1, ...(inputs.get(id) ?? []).map((input) => order.indexOf(input))), 0, id);
+  }
+  return order.flatMap((id) => byId.get(id) ?? []);
 }
