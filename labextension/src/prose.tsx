@@ -4,10 +4,10 @@ import type { JSX } from 'preact';
 export function Breakable({ code }: { code: string }): JSX.Element {
   return (
     <>
-      {code.split(/(?<=[/(])/).map((piece) => (
+      {code.split(/(?<=[/(])/).map((piece, index) => (
         <>
+          {index > 0 && <wbr />}
           {piece}
-          <wbr />
         </>
       ))}
     </>

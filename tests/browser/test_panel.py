@@ -109,6 +109,17 @@ def test_the_call_with_a_problem_comes_first_and_others_can_be_chosen(show):
     expect(names_in_table(panel)).to_have_text(["w", "b", "scale"])
 
 
+def test_with_no_problem_the_call_with_most_sources_comes_first(show):
+    calls = reports.call(reports.source("mixed")), reports.call(reports.source("w"), reports.source("b"))
+    expect(names_in_table(show(Report(calls)))).to_have_text(["w", "b"])
+
+
+def test_a_loss_that_is_finite_at_one_step_only_shows_as_a_point(show):
+    blown = reports.source("w", "non-finite", None, history=("nan", "nan"))
+    panel = show(Report((reports.call(blown, steps=2, history_steps=(1, 2), loss_history=(2.5, "nan")),)))
+    expect(plot(panel, "history").locator(".xy2 .point")).to_be_visible()
+
+
 def test_none_zero_and_nan_do_not_vanish_from_the_plots(show):
     panel = show(reports.odd_norms())
     for word in ("✕ None", "○ zero", "▲ NaN/Inf"):

@@ -1,6 +1,8 @@
 """A report after a reload, a restart, a reopening and an export."""
 
 import json
+import shutil
+from pathlib import Path
 
 import nbformat
 from nbconvert import HTMLExporter
@@ -65,6 +67,18 @@ def test_reload_restart_reopen_and_export(lab, browser):
     assert lab.on_notebook("return panel.sessionContext.session?.kernel?.id ?? null") is None
 
     expect_saved_report(show_export(browser, nbformat.read(lab.server.notebooks / name, 4)))
+
+
+def test_a_notebook_of_format_1_stays_readable(lab):
+    """Never regenerate this file: it stands for those that users have saved."""
+    shutil.copy(Path(__file__).with_name("format-1.ipynb"), lab.server.notebooks)
+    lab.open("format-1.ipynb", kernel=False)
+    lab.show_sidebar()
+    for view in (lab.cell(1), lab.sidebar):
+        expect_saved_report(view)
+    expect(lab.sidebar.get_by_role("listitem")).to_contain_text("1 error: w gets no gradient")
+    lab.cell(0).locator(".tm-mark").hover()
+    expect(lab.page.locator(".tm-hover")).to_contain_text("no gradient reaches w")
 
 
 def test_an_executed_export_is_readable_offline(browser):

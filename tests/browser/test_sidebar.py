@@ -72,6 +72,17 @@ def test_a_long_loop_is_live_and_usable_while_the_kernel_is_busy(lab):
     expect(names_in_table(lab.cell(1))).to_have_text(["b"])
 
 
+def test_every_cell_is_checked_until_the_extension_is_loaded_again(lab):
+    lab.create(SET_UP, "%tapecheck on", BROKEN.partition("\n")[2], "%reload_ext tapemagic", HEALTHY)
+    lab.show_sidebar()
+    lab.run(0, 1, 2)
+    expect(plot(lab.sidebar, "flow")).to_contain_text("state-write")
+    lab.run(3, 4)
+    expect(lab.cell(2).locator(".tapemagic-static")).to_contain_text("error[state-write]")
+    expect(plot(lab.cell(4), "flow")).to_contain_text("loss = scaled + b")
+    expect(lab.sidebar.get_by_role("listitem")).to_have_count(2)
+
+
 def test_it_asks_nothing_of_an_idle_kernel_and_follows_the_theme(lab):
     lab.create(SET_UP, BROKEN)
     lab.run(0, 1)
