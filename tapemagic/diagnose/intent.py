@@ -52,8 +52,12 @@ def _in_dead_terms(flow: Flow, mended: list[int]) -> Iterator[Cut]:
 
 
 def _is_correction(flow: Flow, term: int) -> bool:
-    """Whether it is added to the very value that it was computed from, as in a straight-through estimator."""
+    """Whether it adjusts the very value that it was computed from, as in `x - floor(x)`."""
     nodes = flow.nodes
+    if nodes[term].op in ops.ROUNDINGS:
+        rounded = _behind_read(flow, nodes[term].inputs[0])
+        subtractions = [nodes[each] for each in flow.consumers[term] if nodes[each].op == "Sub"]
+        return any(_behind_read(flow, each.inputs[0]) == rounded for each in subtractions)
     exits = [nodes[each] for each in (term, *nodes[term].inputs) if nodes[each].kind == "exit"]
     left = {given for each in exits for given in each.inputs}
     users = flow.consumers[term]
@@ -64,6 +68,11 @@ def _is_correction(flow: Flow, term: int) -> bool:
         and len({flow.nodes[given].shape for given in flow.nodes[each].inputs}) == 1
         for each in sums
     )
+
+
+def _behind_read(flow: Flow, index: int) -> int:
+    node = flow.nodes[index]
+    return node.inputs[0] if node.kind == "read" and node.inputs else index
 
 
 def _terms(flow: Flow) -> list[int]:

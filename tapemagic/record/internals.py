@@ -95,7 +95,7 @@ _handle_or_self = backprop._handle_or_self
 _components = composite_tensor_gradient.get_flat_tensors_for_gradients
 _thread_data = attrgetter("_thread_local_data")
 _function_in = ops.Graph._get_function
-attrgetter("_tape", "_persistent", "_watch_accessed_variables")(backprop.GradientTape())
+attrgetter("_tape", "_recording", "_persistent", "_watch_accessed_variables")(backprop.GradientTape())
 
 # The frames in which a tensor becomes a Python value that no later tensor can be made from.
 DEAD_END_EXITS = frozenset({"__bool__", "__format__", "numpy_text", "value_text"})
@@ -119,6 +119,11 @@ def keras_scope() -> tuple[str, ...]:
 
 def is_spent_or_new(tape: tf.GradientTape) -> bool:
     return tape._tape is None
+
+
+def end_recording(tape: tf.GradientTape) -> None:
+    if tape._recording:
+        inspect.unwrap(getattr(*POP_TAPE))(tape)
 
 
 def is_persistent(tape: tf.GradientTape) -> bool:

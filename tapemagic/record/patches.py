@@ -65,10 +65,13 @@ class Patches:
             self._undo.append(undo)
             setattr(*seam, type("Absent", (), {"__get__": look})())
 
-    def observe(self, seam: Seam, hook: Callable[..., Hook]) -> None:
-        self.replace(seam, lambda real: self.observed(real, hook))
+    def observe(self, seam: Seam, hook: Callable[..., Hook], tidy: Callable[..., None] | None = None) -> None:
+        """`tidy` gets the call's arguments if an interrupt falls on it."""
+        self.replace(seam, lambda real: self._observed(real, hook, tidy))
 
-    def observed(self, real: Callable[..., Any], hook: Callable[..., Hook]) -> Callable[..., Any]:
+    def _observed(
+        self, real: Callable[..., Any], hook: Callable[..., Hook], tidy: Callable[..., None] | None
+    ) -> Callable[..., Any]:
         """`real` runs exactly once, and a fault in the hook never reaches its caller."""
 
         def wrapper(*args: Any, **kwargs: Any) -> Any:
@@ -84,6 +87,10 @@ class Patches:
                     raise
                 self._finish(running, Outcome(result, None))
                 return result
+            except KeyboardInterrupt:
+                if tidy:
+                    tidy(*args, **kwargs)
+                raise
             finally:
                 if running:
                     running.close()

@@ -35,8 +35,9 @@ class Tapes:
 
     def attach(self) -> None:
         patches = self._state.patches
-        patches.observe(internals.PUSH_TAPE, self._on_push)
-        patches.observe(internals.POP_TAPE, self._on_pop)
+        # An interrupt in these hooks falls outside the `with` block, so nothing else would end the tape.
+        patches.observe(internals.PUSH_TAPE, self._on_push, internals.end_recording)
+        patches.observe(internals.POP_TAPE, self._on_pop, internals.end_recording)
         patches.observe(internals.WATCH, self._on_watch)
         patches.observe(internals.DIFFERENTIATE_GRAPH, self._on_differentiate_graph)
         for seam in internals.GRADIENT_METHODS:

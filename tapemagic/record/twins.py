@@ -48,6 +48,11 @@ def find_calls(state: State, notes: GraphNotes, original: Any, args: Any, kwargs
     if not (has_backward_ops(original.graph) or _code_takes_gradient(state, original.graph)):
         return
     line = state.sites.here().line
+    if internals.has_other_workers():  # a trace numbers its collective ops, and all workers must count alike
+        state.unseen(
+            f"`{options.name}` was traced before the check, with other workers. Define it anew.", line
+        )
+        return
     try:
         with _without_side_effects():
             twin = internals.trace_again(args, kwargs, internals.twin_options(options, original))

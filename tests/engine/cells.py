@@ -6,6 +6,7 @@ Any other error or warning is a false alarm. `# raises: Type` names the program'
 """
 
 import ast
+import atexit
 import contextlib
 import re
 import sys
@@ -41,6 +42,7 @@ def fresh_shell():
     finally:
         shell.extension_manager.unload_extension("tapemagic")
         shell.user_ns.clear()
+        atexit.unregister(shell.atexit_operations)  # each would run a full garbage collection
         InteractiveShell.clear_instance()
         sys.modules["__main__"] = main
 

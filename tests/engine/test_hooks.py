@@ -13,6 +13,7 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python import pywrap_tfe
 from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks
 
@@ -49,6 +50,7 @@ HOOKS = [
     (CheckedFunction, "__init__"),
     (CheckedFunction, "after_run"),
     (CompiledCode, "flush"),
+    (Tapes, "_begin"),
     (Session, "on_step"),
 ]
 
@@ -59,6 +61,8 @@ def tensorflow_state():
         [vars(seam.owner).get(seam.name) for seam in SEAMS],
         list(context.context().op_callbacks),
         [name for name in context.context().list_function_names() if "tapemagic" in name],
+        pywrap_tfe.TFE_Py_TapeSetIsEmpty(),
+        internals.tapes_are_stopped(),
         list(sys.meta_path),
         Recorder._current,
     )
@@ -268,7 +272,7 @@ def test_nothing_is_kept_alive(mode):
         references = make(check)
         while gc.collect():  # a freed graph lets go of more
             pass
-        return [type(reference()) for reference in references if reference() is not None]
+        return {type(reference()) for reference in references if reference() is not None}
 
     check = tapemagic.check()
     assert alive(check) == alive(contextlib.nullcontext())  # TensorFlow holds on to some

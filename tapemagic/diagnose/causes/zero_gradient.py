@@ -188,6 +188,10 @@ def _evidence(scene: Scene, readings: Readings, index: int) -> tuple[str, str]:
             )
         if zeros:
             return f"{op} multiplies by all zeros", "check the mask, the factor or the initial weights"
+        return (
+            f"the other input of {op} is zero, or cancels out, wherever a gradient arrives",
+            "check the data, the mask or the factor",
+        )
     if node.op in ops.SELECTS:
         return f"{op} never picks this branch", "check the condition"
     if node.kind == "custom":
