@@ -5,12 +5,13 @@ import type { Plotly } from './panel/plot';
 
 interface Model<State> {
   get<Key extends keyof State>(key: Key): State[Key];
+  set<Key extends keyof State>(key: Key, value: State[Key]): void;
   on(event: string, listener: () => void): void;
   off(event: string, listener: () => void): void;
   widget_manager: { get_model(id: string): Promise<LibraryModel> };
 }
 type LibraryModel = Model<{ digest: string; script: DataView; plotly: DataView }>;
-type PanelModel = Model<{ library_id: string; content: Content }>;
+type PanelModel = Model<{ library_id: string; content: Content | null }>;
 
 interface Library {
   mount: typeof mount;
@@ -56,7 +57,10 @@ async function render({ model, el }: { model: PanelModel; el: HTMLElement }): Pr
 
   const panel = library.mount(el, library.plotly);
   const show = (): void => {
-    panel.show(model.get('content'));
+    const content = model.get('content');
+    if (content) {
+      panel.show(content);
+    }
   };
   show();
   model.on('change:content', show);
@@ -66,4 +70,12 @@ async function render({ model, el }: { model: PanelModel; el: HTMLElement }): Pr
   };
 }
 
-export default { render };
+/** JupyterLab never frees the model of a closed widget, and a model holds its last two states. */
+function initialize({ model }: { model: PanelModel }): () => void {
+  return () => {
+    model.set('content', null);
+    model.set('content', null);
+  };
+}
+
+export default { initialize, render };

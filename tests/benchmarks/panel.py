@@ -15,6 +15,7 @@ from tests.browser.drawn import wait_until_drawn
 from tests.browser.lab import Lab, launch_chromium, serve
 
 RERUNS = 50
+RESNET_RERUNS = 10
 WIDGET_COUNT = "len(__import__('ipywidgets').widgets.widget._instances)"
 
 # From the kernel's reply to the frame after the one in which the cell's last plot got its labels.
@@ -86,6 +87,10 @@ def measure_resnet(lab, meter):
     lab.save()
     print(f"ResNet50: adds {(file.stat().st_size - before) / 1000:.0f} kB to the notebook")
     print(f"ResNet50 re-run: {kilobytes:.0f} kB sent, painted after {seconds:.2f} s")
+    heap = meter.heap_megabytes()
+    for _ in range(RESNET_RERUNS):
+        meter.run(lab, 2)
+    print(f"ResNet50: heap {heap:.1f} MB, {meter.heap_megabytes():.1f} MB after {RESNET_RERUNS} more runs")
     lab.close()
 
 
