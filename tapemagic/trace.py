@@ -137,6 +137,8 @@ class Readings:
     thorough: bool = False  # `backflow` covers the whole backward pass
     steps: int = 1  # more when a compiled loop outran its buffer
     unmeasured_reason: str | None = None
+    # For a state of a compiled loop, the norm of its gradient after each round.
+    rounds: Mapping[int, tuple[float, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

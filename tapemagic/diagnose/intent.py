@@ -89,7 +89,8 @@ def _terms(flow: Flow) -> list[int]:
         )
         is_root = node.op == "Sqrt" and node.shape == ()
         is_linear = node.kind == "join" or (node.kind == "op" and (node.op in _LINEAR or scales or is_root))
-        if is_linear and parts and set(parts) <= set(flow.carrying[index]) and not flow.own[index]:
+        joined = [part for part in parts if flow.nodes[part].kind != "exit" or node.timing != "recorded"]
+        if is_linear and parts and set(joined) <= set(flow.carrying[index]) and not flow.own[index]:
             pending += [part for part in parts if part not in seen]
             seen.update(parts)
         elif flow.reach[index]:

@@ -59,6 +59,7 @@ class Ledger:
         self._hungry: dict[int, _Hunger] = {}  # by source
         self._zero_since: dict[int, int] = {}
         self._trend: Dated | None = None
+        self._has_rounds = False
         self._overflows = 0
         self._worst_rank = -1
         self.worst: Analysis
@@ -81,7 +82,10 @@ class Ledger:
         if bad & ~self.ever_non_finite:
             self._note_non_finite(analysis, readings, bad, weights_are_spoiled)
         self._note_zeros(analysis, readings)
-        if readings.thorough and not self.ever_non_finite & ~bad and (not bad or self._trend is None):
+        # Under a compiled loop, only the steps that measured its rounds can tell.
+        self._has_rounds |= bool(readings.rounds)
+        shows_trend = readings.rounds or (readings.thorough and not self._has_rounds)
+        if shows_trend and not self.ever_non_finite & ~bad and (not bad or self._trend is None):
             self._note_trend(analysis, readings)
 
         rank = max(
@@ -209,6 +213,8 @@ class Ledger:
     def _note_trend(self, analysis: Analysis, readings: Readings) -> None:
         # Training can cure a vanishing gradient, but an explosion has done its harm.
         if self._trend is None or self._trend.claim.cause == "vanishing":
+            if not readings.thorough and analysis.readings:
+                readings = dataclasses.replace(readings, backflow=analysis.readings.backflow)
             claim = trend.claim(analysis.scene, readings)
             self._trend = Dated(claim, self._trend.step if self._trend else self.steps) if claim else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import time
 from collections.abc import Sequence
 
@@ -11,6 +12,7 @@ from tapemagic import ops
 from tapemagic.record import internals, measure, twins
 from tapemagic.record.graph_traces import GraphTrace, trace_of_run
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
+from tapemagic.record.loop_probes import LoopProbe, loop_probes
 from tapemagic.record.notes import (
     CALLS,
     GraphCall,
@@ -22,7 +24,7 @@ from tapemagic.record.notes import (
     inputs_for_function,
 )
 from tapemagic.record.probes import ROWS, Probe
-from tapemagic.record.rewrite import ProbedFunction
+from tapemagic.record.rewrite import Placed, ProbedFunction
 from tapemagic.record.state import State
 from tapemagic.trace import Readings
 
@@ -38,6 +40,7 @@ class CheckedFunction:
         self.lines = [call.line for _, call in self.calls]
         self.probed: ProbedFunction | None = None
         self._probes: list[Probe] = []
+        self._in_loops: dict[Probe, list[LoopProbe]] = {}
         self._traces: list[GraphTrace] = []
         self._runs = self._drained_at_run = 0
         self._due_run, self._due_time = 1, 0.0
@@ -51,9 +54,17 @@ class CheckedFunction:
                 )
         elif not self._unmeasured:
             with state.muted():
-                self._probes = [Probe(_follow(function.graph, path), call) for path, call in self.calls]
-                paths = [path for path, _ in self.calls]
-                self.probed = ProbedFunction(function, list(zip(paths, self._probes, strict=True)))
+                self._add_probes(function)
+
+    def _add_probes(self, function: CompiledFunction) -> None:
+        placed: list[Placed] = []
+        for path, call in self.calls:
+            graph = _follow(function.graph, path)
+            probe = Probe(graph, call)
+            self._probes.append(probe)
+            self._in_loops[probe] = list(loop_probes(graph, call))
+            placed += [(path, probe), *(((*path, each.link), each) for each in self._in_loops[probe])]
+        self.probed = ProbedFunction(function, placed)
 
     def after_run(
         self,
@@ -95,6 +106,11 @@ class CheckedFunction:
         for probe, found in zip(self._probes, self._traces, strict=False):
             with self._state.muted():
                 readings = probe.drain(found)
+                rounds = {
+                    node: norms for each in self._in_loops[probe] for node, norms in each.read(found).items()
+                }
+            if readings and rounds:
+                readings[-1] = dataclasses.replace(readings[-1], rounds=rounds)
             for each in readings:
                 self._state.step(found.trace, each)
             most = max(most, len(readings))
@@ -105,7 +121,7 @@ class CheckedFunction:
     def close(self) -> None:
         if self.probed:
             self.probed.close()
-        self.probed, self._probes = None, []
+        self.probed, self._probes, self._in_loops = None, [], {}
 
     def _why_unmeasured(self, graph: Graph) -> str | None:
         if any(call.stale for _, call in self.calls):
@@ -149,7 +165,7 @@ def written_inputs(graph: Graph) -> list[int]:
         for inner in graphs_of(op):
             given = inputs_for_function(op)
             changed += [given[position] for position in written_inputs(inner) if position < len(given)]
-        written |= {handles[each.name] for each in changed if each.name in handles}
+        written |= {handles[each.name] for each in changed if each is not None and each.name in handles}
     return sorted(written)
 
 

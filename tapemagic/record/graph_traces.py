@@ -43,8 +43,9 @@ def trace_of_run(
     graph = notes.observed(graph)
     known = builder.graphs.read_up_to(graph, _by_name(graph, arguments), call.line, call)
     nodes = {name: each for name, each in known.items() if not isinstance(each, Slot)}
+    given = nodes | {name: each.variable for name, each in known.items() if isinstance(each, Slot)}
     inputs = {
-        name: [nodes.get(each.name) for each in graph.get_operation_by_name(name).inputs]
+        name: [given.get(each.name) for each in graph.get_operation_by_name(name).inputs]
         for name in call.backflow
     }
     return GraphTrace(_finish(builder, call), nodes, inputs)

@@ -13,6 +13,7 @@ from tapemagic.record import internals
 from tapemagic.record.internals import Graph, Operation, Tensor
 from tapemagic.record.notes import (
     BRANCHES,
+    DATASET_LOOPS,
     LOOPS,
     GraphCall,
     GraphNotes,
@@ -87,7 +88,11 @@ class GraphReader:
         return found.variable if isinstance(found, Slot) else found
 
     def arguments_of(self, op: Operation, known: dict[str, Binding]) -> list[Binding]:
-        return [self._lookup(each, known) for each in inputs_for_function(op)]
+        supplied = graphs_of(op)[0].inputs if op.type in DATASET_LOOPS else ()
+        return [
+            self._lookup(supplied[position], {}) if each is None else self._lookup(each, known)
+            for position, each in enumerate(inputs_for_function(op))
+        ]
 
     def _lookup(self, tensor: Tensor, known: dict[str, Binding]) -> Binding:
         if tensor.name not in known:
@@ -113,7 +118,7 @@ class GraphReader:
         if kind == "write":
             self._write(base, given[::-1] if op.type == "MakeIterator" else given, setting)
             return
-        if functions := graphs_of(op):
+        if op.type not in DATASET_LOOPS and (functions := graphs_of(op)):
             results = self._run(op, functions, self.arguments_of(op, known), base, setting)
         elif op.type == "EagerPyFunc" and (body := self._python_body(op, given, base)):
             results = body

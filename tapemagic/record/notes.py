@@ -15,6 +15,9 @@ from tapemagic.trace import Line
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 LOOPS = frozenset({"While", "StatelessWhile"})
 BRANCHES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
+# AutoGraph runs the body of `for batch in dataset` in these. No gradient passes through them.
+DATASET_LOOPS = frozenset({"ScanDataset", "ReduceDataset"})
+_RUN_FUNCTIONS = CALLS | LOOPS | BRANCHES | DATASET_LOOPS
 
 
 class OpNote(NamedTuple):
@@ -92,7 +95,7 @@ class GraphNotes:
 
 def function_attrs(op_type: str, attrs: Any) -> list[Any]:
     """The attributes that name the functions of a call, a branch or a loop. A loop's body comes first."""
-    if op_type in CALLS:
+    if op_type in CALLS or op_type in DATASET_LOOPS:
         return [attrs["f"].func]
     if op_type in LOOPS:
         return [attrs["body"].func, attrs["cond"].func]
@@ -102,7 +105,7 @@ def function_attrs(op_type: str, attrs: Any) -> list[Any]:
 
 
 def graphs_of(op: Operation) -> list[Graph]:
-    if op.type not in CALLS and op.type not in LOOPS and op.type not in BRANCHES:
+    if op.type not in _RUN_FUNCTIONS:
         return []
     functions = [
         internals.function_in(op.graph, each.name) for each in function_attrs(op.type, op.node_def.attr)
@@ -118,4 +121,8 @@ def all_ops(graph: Graph) -> Iterator[Operation]:
 
 
 def inputs_for_function(op: Operation) -> list[Any]:
+    """With None for each argument that a dataset supplies."""
+    if op.type in DATASET_LOOPS:
+        captured = list(op.inputs)[len(op.inputs) - len(op.get_attr("Targuments")) :]
+        return [None] * (len(graphs_of(op)[0].inputs) - len(captured)) + captured
     return list(op.inputs)[1 if op.type in BRANCHES else 0 :]

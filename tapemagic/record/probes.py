@@ -52,9 +52,11 @@ class Probe:
             each.name: each for each in leaves
         }
         self.taps = list(tapped.values())
-        look = _traced(lambda *args: self._look(order, [each.name for each in leaves], *args), leaves, 2, 1)
-        skip = _traced(lambda *_: tf.constant(0), leaves, 2, 1)
-        self.function = _traced(
+        look = traced_probe(
+            lambda *args: self._look(order, [each.name for each in leaves], *args), leaves, 2, 1
+        )
+        skip = traced_probe(lambda *_: tf.constant(0), leaves, 2, 1)
+        self.function = traced_probe(
             lambda *args: self._measure(
                 dict(zip(tapped, args, strict=False)), args[-3:], leaves, (look, skip)
             ),
@@ -64,13 +66,13 @@ class Probe:
         )
 
     def drain(self, found: GraphTrace) -> list[Readings]:
-        control = _read(self._control)
+        control = read_resource(self._control)
         first, self.steps = self.steps, int(control[0])
         if self.steps == first:
             return []
-        rows, looks = _read(self._rows), {}
+        rows, looks = read_resource(self._rows), {}
         if not control[1:].all():
-            looks = {int(look[0]): look[1:] for look in _read(self._looks) if look[0] > first}
+            looks = {int(look[0]): look[1:] for look in read_resource(self._looks) if look[0] > first}
         wanted = [float(self.steps >= 4 * self._next_sample - 1 or control[1]), 1.0, 1.0]
         self._next_sample *= 4 if wanted[0] and not control[1] else 1
         if wanted != list(control[1:]):
@@ -132,7 +134,7 @@ class Probe:
             values = tensors[gradient.values]  # type: ignore[union-attr]
             if gradient and gradient.indices:
                 values = _merged_rows(values, tensors[gradient.indices])
-            squares.append(tf.nn.l2_loss(_wide(values)))
+            squares.append(tf.nn.l2_loss(widened(values)))
         norms = tf.sqrt(2.0 * tf.stack(squares)) if squares else tf.zeros([0], tf.float64)
         losses = [
             tf.reduce_sum(tf.cast(tensors[name], tf.float64))
@@ -167,7 +169,7 @@ class Probe:
             inputs = [copies[each.name] for each in op.inputs]
             copied = internals.create_op(graph, op.type, inputs, [each.dtype for each in op.outputs], attrs)
             copies.update(zip((each.name for each in op.outputs), copied.outputs, strict=True))
-        numbers = [tf.raw_ops.L2Loss(t=_wide(copies[name])) for name in self._sized]
+        numbers = [tf.raw_ops.L2Loss(t=widened(copies[name])) for name in self._sized]
         for name in self._ranged:
             numbers += [
                 tf.cast(extreme(copies[name]), tf.float64) for extreme in (tf.reduce_min, tf.reduce_max)
@@ -206,7 +208,7 @@ class Probe:
         return backflow, spreads
 
 
-def _traced(body: Callable[..., Tensor], like: Sequence[Tensor], vectors: int, resources: int) -> Any:
+def traced_probe(body: Callable[..., Tensor], like: Sequence[Tensor], vectors: int, resources: int) -> Any:
     specs = [tf.TensorSpec(each.shape, each.dtype) for each in like]
     specs += [tf.TensorSpec([None], tf.float64)] * vectors + [tf.TensorSpec([], tf.resource)] * resources
 
@@ -251,7 +253,7 @@ def _merged_rows(values: Tensor, indices: Tensor) -> Tensor:
     return tf.math.unsorted_segment_sum(tf.gather(values, order), tf.cumsum(starts), tf.size(indices))
 
 
-def _wide(tensor: Tensor) -> Tensor:
+def widened(tensor: Tensor) -> Tensor:
     """In float64, so that a square neither overflows nor underflows."""
     tensor = tf.abs(tensor) if tensor.dtype.is_complex else tensor
     return tensor if tensor.dtype == tf.float64 else tf.raw_ops.Cast(x=tensor, DstT=tf.float64)
@@ -261,5 +263,5 @@ def _is_floating(tensor: Tensor) -> bool:
     return bool(tensor.dtype.is_floating or tensor.dtype.is_complex)
 
 
-def _read(resource: Tensor) -> np.ndarray[Any, Any]:
+def read_resource(resource: Tensor) -> np.ndarray[Any, Any]:
     return np.array(internals.array_view(tf.raw_ops.ReadVariableOp(resource=resource, dtype=tf.float64)))

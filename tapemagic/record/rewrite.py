@@ -11,10 +11,11 @@ import tensorflow as tf
 
 from tapemagic.record import internals
 from tapemagic.record.internals import CompiledFunction, Graph, Proto, Tensor
-from tapemagic.record.notes import LOOPS, Link, function_attrs
+from tapemagic.record.loop_probes import LoopProbe
+from tapemagic.record.notes import DATASET_LOOPS, LOOPS, Link, function_attrs
 from tapemagic.record.probes import Probe
 
-_Placed = tuple[tuple[Link, ...], Probe]
+Placed = tuple[tuple[Link, ...], Probe | LoopProbe]
 _STATEFUL = {
     "PartitionedCall": "StatefulPartitionedCall",
     "StatelessIf": "If",
@@ -27,7 +28,7 @@ _RESOURCE = tf.resource.as_datatype_enum
 class ProbedFunction:
     """Every function on the way to a probe takes the probes' variables as its last arguments."""
 
-    def __init__(self, function: CompiledFunction, probes: Sequence[_Placed]) -> None:
+    def __init__(self, function: CompiledFunction, probes: Sequence[Placed]) -> None:
         self.rejected = False
         self._has_run = False
         self._probes = [probe for _, probe in probes]
@@ -54,7 +55,7 @@ class ProbedFunction:
         while self._originals:
             internals.eager_context().remove_function(self._originals.popitem()[0])
 
-    def _rewrite(self, function: CompiledFunction, probes: Sequence[_Placed], is_loop_body: bool) -> str:
+    def _rewrite(self, function: CompiledFunction, probes: Sequence[Placed], is_loop_body: bool) -> str:
         definition, graph = copy.deepcopy(function.definition), function.graph
         signature = definition.signature
         arguments = {each.op.name for each in graph.inputs}
@@ -62,7 +63,7 @@ class ProbedFunction:
         names = (op.name for op in graph.get_operations() if op.name not in arguments)
         nodes = dict(zip(names, definition.node_def, strict=False))
 
-        deeper: dict[str, list[_Placed]] = defaultdict(list)
+        deeper: dict[str, list[Placed]] = defaultdict(list)
         for path, probe in probes:
             if path:
                 deeper[path[0].op].append((path, probe))
@@ -85,12 +86,14 @@ class ProbedFunction:
         self._originals[signature.name] = original
         return str(signature.name)
 
-    def _add_probe(self, definition: Proto, graph: Graph, nodes: dict[str, Proto], probe: Probe) -> None:
+    def _add_probe(
+        self, definition: Proto, graph: Graph, nodes: dict[str, Proto], probe: Probe | LoopProbe
+    ) -> None:
         arguments = {
             each.name: arg.name
             for each, arg in zip(graph.inputs, definition.signature.input_arg, strict=False)
         }
-        first = len(probe.resources) * self._probes.index(probe)
+        first = sum(len(each.resources) for each in self._probes[: self._probes.index(probe)])
         node = definition.node_def.add(name=f"tapemagic_probe_{first}", op="StatefulPartitionedCall")
         node.input.extend(
             arguments.get(each.name) or _output_name(nodes[each.op.name], each) for each in probe.taps
@@ -101,14 +104,15 @@ class ProbedFunction:
         node.attr["f"].func.name = probe.function.name
         _keep(definition, node.name)
 
-    def _hand_down(self, node: Proto, graph: Graph, probes: Sequence[_Placed]) -> None:
+    def _hand_down(self, node: Proto, graph: Graph, probes: Sequence[Placed]) -> None:
         for position, attr in enumerate(function_attrs(node.op, node.attr)):
             inner = [(path[1:], probe) for path, probe in probes if path[0].function == position]
             is_loop_body = node.op in LOOPS and position == 0
             attr.name = self._rewrite(internals.function_in(graph, attr.name), inner, is_loop_body)
         data = [each for each in node.input if not each.startswith("^")]
         node.input[:] = [*data, *self._arguments, *node.input[len(data) :]]
-        node.attr["T" if node.op in LOOPS else "Tin"].list.type.extend([_RESOURCE] * len(self._arguments))
+        types = "T" if node.op in LOOPS else "Targuments" if node.op in DATASET_LOOPS else "Tin"
+        node.attr[types].list.type.extend([_RESOURCE] * len(self._arguments))
         if node.op in LOOPS:
             node.ClearField("experimental_type")
             for shapes in (

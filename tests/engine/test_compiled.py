@@ -62,6 +62,29 @@ def test_fit_is_identical_before_during_and_after(options, traced):
     assert all(source.status == "ok" and source.norm > 0 for source in call.sources)
 
 
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_trend_along_a_compiled_loop_is_the_eager_one(xla):
+    w = tf.Variable([[1.5, 1.0], [-1.0, 1.5]])
+
+    def step():
+        with tf.GradientTape() as tape:
+            state = tf.ones((1, 2))
+            for _ in tf.range(30):
+                state = state @ w
+            loss = tf.reduce_sum(state)
+        return tape.gradient(loss, w)
+
+    chains = []
+    for function in (step, tf.function(step, jit_compile=xla)):
+        with tapemagic.check() as check:
+            function()
+        (finding,) = check.report.findings
+        assert finding.cause == "exploding"
+        chains.append(finding.chain)
+    assert [point.label for point in chains[1]] == [point.label for point in chains[0]]
+    assert [point.norm for point in chains[1]] == pytest.approx([point.norm for point in chains[0]], rel=1e-4)
+
+
 def test_compiled_norms_are_the_eager_ones():
     found = []
     for options in ({"run_eagerly": True}, {}, {"jit_compile": True}):

@@ -4,6 +4,8 @@ import dataclasses
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tapemagic import ops
 from tapemagic.diagnose.claims import Claim, Effect, Scene, Wording
@@ -18,12 +20,49 @@ _STEADY_SHARE = 0.7  # of the links go the same way
 _MOST_POINTS = 120
 
 
+class _Chain(NamedTuple):
+    first: int  # a node
+    sizes: list[float]  # in forward order
+    labels: list[str]
+    in_time: bool
+    inside: Sequence[int]  # the nodes along it
+
+
 def claim(scene: Scene, readings: Readings) -> Claim | None:
+    chains = itertools.chain(_compiled_loops(scene, readings), _unrolled(scene, readings))
+    return next(filter(None, (_judged(scene, readings, chain) for chain in chains)), None)
+
+
+def _unrolled(scene: Scene, readings: Readings) -> Iterator[_Chain]:
     path = _longest_path(scene)
     links = _links(scene, readings, path)
     if len(links) < _FEWEST_LINKS:
-        return None
+        return
+    nodes = [scene.nodes[index] for index in links]
+    in_time = len({(node.line, node.scope) for node in nodes}) < len(links) / 2 and _shares_weights(
+        scene, links
+    )
+    # Links whose gradient has left the type's range are not measured, but they count.
+    skipped = sum(scene.nodes[index].op == nodes[0].op and index < links[0] for index in path)
+    labels = [
+        f"step {number}" if in_time else node.scope[-1] if node.scope else f"layer {number}"
+        for number, node in enumerate(nodes, skipped + 1)
+    ]
     sizes = [readings.backflow[index].received for index in links]
+    yield _Chain(
+        links[0], sizes, labels, in_time, [index for index in path if links[1] <= index <= links[-1]]
+    )
+
+
+def _compiled_loops(scene: Scene, readings: Readings) -> Iterator[_Chain]:
+    for index, norms in readings.rounds.items():
+        measured = {f"step {number}": norm for number, norm in enumerate(norms, 1) if 0 < norm < math.inf}
+        if len(measured) >= _FEWEST_LINKS and scene.flow.live[index]:
+            yield _Chain(index, list(measured.values()), list(measured), True, scene.nodes[index].body)
+
+
+def _judged(scene: Scene, readings: Readings, chain: _Chain) -> Claim | None:
+    sizes = chain.sizes
     # Going back: from the last link to the first.
     changes = [math.log10(earlier) - math.log10(later) for earlier, later in itertools.pairwise(sizes)]
     total = sum(changes)
@@ -36,44 +75,38 @@ def claim(scene: Scene, readings: Readings) -> Claim | None:
     )
     if abs(total) <= _DECADES or not is_steady:
         return None
-    # A solver that converges forgets its first rounds, and that is what it is for.
+    # A solver that converges forgets its first rounds, and a gated cell learns when to: both are meant to.
     faintest = min((norm for norm in readings.norms if norm is not None), default=0.0)
-    if total < 0 and faintest > sizes[-1] / 10**_DECADES and not _has_weights(scene, path, links):
+    may_forget = not _has_weights(scene, chain.inside) or (chain.in_time and _has_gates(scene, chain.inside))
+    if total < 0 and faintest > sizes[-1] / 10**_DECADES and may_forget:
         return None
 
-    first = scene.nodes[links[0]]
-    places = {(scene.nodes[index].line, scene.nodes[index].scope) for index in links}
-    in_time = len(places) < len(links) / 2 and _shares_weights(scene, links)
-    # Links whose gradient has left the type's range are not measured, but they count.
-    skipped = sum(scene.nodes[index].op == first.op and index < links[0] for index in path)
-    unit = "step" if in_time else "layer"
     cause: Effect = "exploding" if total > 0 else "vanishing"
-    fixes = {
-        "vanishing": "use a gated cell (LSTM, GRU), an orthogonal recurrent kernel, or shorter sequences"
-        if in_time
-        else "use ReLU-like activations with a matching initialiser, residual connections, or normalisation",
-        "exploding": "start from smaller or orthogonal weights, and clip the gradients (`clipnorm`)",
-    }
-    wording = Wording(
-        f"its norm goes from {sizes[-1]:.2g} to {sizes[0]:.2g} on the way back through {len(links)} {unit}s",
-        f"each {unit} multiplies the gradient by about {10 ** (total / len(changes)):.2g}, so the early ones "
-        + ("swamp the rest" if total > 0 else "learn next to nothing"),
-        fixes[cause],
-        (("the chain begins here", first.line),) if first.line and first.line != scene.trace.line else (),
+    shown = sorted({*range(0, len(sizes), math.ceil(len(sizes) / _MOST_POINTS)), len(sizes) - 1})
+    found = scene.claim(cause, cause, scene.flow.live[chain.first], _wording(scene, chain, total))
+    return dataclasses.replace(found, chain=tuple(ChainPoint(chain.labels[at], sizes[at]) for at in shown))
+
+
+def _wording(scene: Scene, chain: _Chain, decades: float) -> Wording:
+    sizes, line, unit = chain.sizes, scene.nodes[chain.first].line, "step" if chain.in_time else "layer"
+    message, outcome = None, "learn next to nothing"
+    if decades > 0:
+        outcome = "swamp the rest"
+        fix = "start from smaller or orthogonal weights, and clip the gradients (`clipnorm`)"
+    elif chain.in_time:
         # Shared weights still get a gradient from the last steps, so their norms look healthy.
-        "the gradient vanishes on its way back through time" if in_time and total < 0 else None,
+        message = "the gradient vanishes on its way back through time"
+        fix = "use a gated cell (LSTM, GRU), an orthogonal recurrent kernel, or shorter sequences"
+    else:
+        fix = "use ReLU-like activations with a matching initialiser, residual connections, or normalisation"
+    factor = 10 ** (decades / (len(sizes) - 1))
+    return Wording(
+        f"its norm goes from {sizes[-1]:.2g} to {sizes[0]:.2g} on the way back through {len(sizes)} {unit}s",
+        f"each {unit} multiplies the gradient by about {factor:.2g}, so the early ones {outcome}",
+        fix,
+        (("the chain begins here", line),) if line and line != scene.trace.line else (),
+        message,
     )
-    shown = sorted({*range(0, len(links), math.ceil(len(links) / _MOST_POINTS)), len(links) - 1})
-    chain = tuple(
-        ChainPoint(
-            scope[-1]
-            if (scope := scene.nodes[links[each]].scope) and not in_time
-            else f"{unit} {skipped + each + 1}",
-            sizes[each],
-        )
-        for each in shown
-    )
-    return dataclasses.replace(scene.claim(cause, cause, scene.flow.live[links[0]], wording), chain=chain)
 
 
 def _longest_path(scene: Scene) -> list[int]:
@@ -101,16 +134,29 @@ def _links(scene: Scene, readings: Readings, path: list[int]) -> list[int]:
     return max(mixers or by_op.values(), key=len, default=[])[::-1]
 
 
-def _has_weights(scene: Scene, path: list[int], links: list[int]) -> bool:
+def _has_weights(scene: Scene, inside: Sequence[int]) -> bool:
     """Whether the chain multiplies by a variable or a source along the way."""
     nodes = scene.nodes
-    for index in path:
-        if links[1] <= index <= links[-1] and nodes[index].op in ops.MIXERS | ops.SCALINGS:
+    for index in inside:
+        if nodes[index].op in ops.MIXERS | ops.SCALINGS:
             for given in nodes[index].inputs:
                 while nodes[given].kind != "read" and nodes[given].op in ops.VIEWS and nodes[given].inputs:
                     given = nodes[given].inputs[0]
                 if nodes[given].kind == "read" or scene.flow.own[given]:
                     return True
+    return False
+
+
+def _has_gates(scene: Scene, inside: Sequence[int]) -> bool:
+    """Whether a sigmoid scales another activation."""
+    for node in (scene.nodes[index] for index in inside if scene.nodes[index].op == "Mul"):
+        factors = [scene.nodes[given] for given in node.inputs if scene.flow.live[given]]
+        if (
+            len(factors) == 2
+            and factors[0].shape == factors[1].shape
+            and "Sigmoid" in (factors[0].op, factors[1].op)
+        ):
+            return True
     return False
 
 

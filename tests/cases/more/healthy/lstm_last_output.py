@@ -1,0 +1,13 @@
+"""An LSTM reads 200 steps, eagerly."""
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+keras.utils.set_random_seed(0)
+model = keras.Sequential([keras.Input((200, 2)), layers.LSTM(8), layers.Dense(1)])
+
+# %% check
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean((model(tf.random.normal((4, 200, 2))) - 1) ** 2)
+result = tape.gradient(loss, model.trainable_variables)
