@@ -17,12 +17,12 @@ from tapemagic.record.notes import (
     CALLS,
     GraphCall,
     GraphNotes,
-    Link,
     Symbol,
     all_ops,
     graphs_of,
     inputs_for_function,
 )
+from tapemagic.record.placing import Place
 from tapemagic.record.probes import ROWS, Probe
 from tapemagic.record.rewrite import Placed, ProbedFunction
 from tapemagic.record.state import State
@@ -38,6 +38,7 @@ class CheckedFunction:
         self._notes = notes
         self.calls = list(notes.calls_under(function.graph))
         self.lines = [call.line for _, call in self.calls]
+        self._places = [Place(notes, function.graph, *each) for each in self.calls]
         self.probed: ProbedFunction | None = None
         self._probes: list[Probe] = []
         self._in_loops: dict[Probe, list[LoopProbe]] = {}
@@ -58,12 +59,12 @@ class CheckedFunction:
 
     def _add_probes(self, function: CompiledFunction) -> None:
         placed: list[Placed] = []
-        for path, call in self.calls:
-            graph = _follow(function.graph, path)
-            probe = Probe(graph, call)
+        for place in self._places:
+            probe = Probe(place.graph, place.call)
             self._probes.append(probe)
-            self._in_loops[probe] = list(loop_probes(graph, call))
-            placed += [(path, probe), *(((*path, each.link), each) for each in self._in_loops[probe])]
+            self._in_loops[probe] = list(loop_probes(place.graph, place.call))
+            placed.append((place.path, probe))
+            placed += [((*place.path, each.link), each) for each in self._in_loops[probe]]
         self.probed = ProbedFunction(function, placed)
 
     def after_run(
@@ -76,7 +77,8 @@ class CheckedFunction:
         # Only now, because a py_function shows its body when it runs.
         if not self._traces:
             self._traces = [
-                trace_of_run(self._state, self._notes, function.graph, args, *each) for each in self.calls
+                place.of_trace(trace_of_run(self._state, self._notes, function.graph, args, *each))
+                for place, each in zip(self._places, self.calls, strict=True)
             ]
         if self.probed and self.probed.rejected:
             self._unmeasured = f"XLA could not compile this function with probes in it. {_HOW}"
@@ -175,12 +177,6 @@ def _hides_a_tape(notes: GraphNotes, graph: Graph) -> bool:
         return twins.has_backward_ops(graph)
     calls = [op for op in graph.get_operations() if op.type in CALLS] if notes.ops[graph] else []
     return any(_hides_a_tape(notes, inner) for op in calls for inner in graphs_of(op))
-
-
-def _follow(graph: Graph, path: Sequence[Link]) -> Graph:
-    for link in path:
-        graph = graphs_of(graph.get_operation_by_name(link.op))[link.function]
-    return graph
 
 
 def _returned(graph: Graph, results: Sequence[Tensor]) -> dict[str, Tensor]:

@@ -20,6 +20,7 @@ from tapemagic.record.notes import (
     Symbol,
     graphs_of,
     inputs_for_function,
+    token_of,
 )
 from tapemagic.record.provenance import Tape, Value
 from tapemagic.record.sites import IN_LAYER
@@ -230,7 +231,8 @@ class GraphReader:
 
     def _python_body(self, op: Operation, given: list[Binding], base: Node) -> list[Binding]:
         """The eager ops that a py_function ran, where it has run."""
-        entries, results = self._notes.python_bodies.get(tf.compat.as_str(op.get_attr("token")), ([], []))
+        token = self._notes.running_tokens.get(token_of(op), token_of(op))
+        entries, results = self._notes.python_bodies.get(token, ([], []))
         if (len(entries), len(results)) != (len(given), len(op.outputs)):
             return []
         builder = self._builder

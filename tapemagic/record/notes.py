@@ -73,6 +73,7 @@ class GraphNotes:
         self.calls: WeakKeyDictionary[Graph, list[GraphCall]] = WeakKeyDictionary()
         self.twins: WeakKeyDictionary[Graph, Any] = WeakKeyDictionary()  # concrete functions
         self.python_bodies: dict[str, tuple[list[Value], list[Value]]] = {}  # by py_function token
+        self.running_tokens: dict[str, str] = {}  # by those of a twin
 
     def observed(self, graph: Graph) -> Graph:
         """The graph whose tracing we saw: this one, or its twin."""
@@ -89,8 +90,12 @@ class GraphNotes:
                 yield from self.calls_under(inner, (*path, Link(op.name, position)))
 
     def clear(self) -> None:
-        for each in (self.ops, self.calls, self.twins, self.python_bodies):
+        for each in (self.ops, self.calls, self.twins, self.python_bodies, self.running_tokens):
             each.clear()
+
+
+def token_of(py_function: Operation) -> str:
+    return str(py_function.get_attr("token").decode())
 
 
 def function_attrs(op_type: str, attrs: Any) -> list[Any]:

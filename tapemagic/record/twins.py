@@ -12,7 +12,6 @@ import dataclasses
 import io
 import itertools
 import random
-import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -22,7 +21,7 @@ import tensorflow as tf
 
 from tapemagic.record import internals
 from tapemagic.record.internals import Graph, Operation
-from tapemagic.record.notes import GraphCall, GraphNotes, OpNote, Symbol, all_ops
+from tapemagic.record.notes import GraphCall, GraphNotes, OpNote, Symbol, all_ops, graphs_of, token_of
 from tapemagic.record.provenance import Value
 from tapemagic.record.sites import OWN_FOLDER
 from tapemagic.record.state import State
@@ -66,6 +65,9 @@ def find_calls(state: State, notes: GraphNotes, original: Any, args: Any, kwargs
         return
     if _same_structure(original.graph, twin.graph):
         notes.twins[original.graph] = twin
+        for seen, running in zip(all_ops(twin.graph), all_ops(original.graph), strict=True):
+            if seen.type == "EagerPyFunc":
+                notes.running_tokens[token_of(seen)] = token_of(running)
         return
     calls = [
         _fitted(state, notes, call, twin.graph, original.graph) for call in notes.calls.get(twin.graph, ())
@@ -141,15 +143,16 @@ def _without_side_effects() -> Iterator[None]:
 
 
 def _same_structure(original: Graph, twin: Graph) -> bool:
-    """Constants may differ: they change neither the flow nor the names of its tensors."""
+    """Constants and names may differ: they do not change the flow."""
+    return _variables(original) == _variables(twin) and _outline(original) == _outline(twin)
 
-    def outline(graph: Graph) -> list[object]:
-        # A captured tensor with no name of its own is named by a counter that never repeats.
-        return [
-            (op.type, *(re.sub(r"^\d+", "", each.name) for each in (op, *op.inputs))) for op in all_ops(graph)
-        ]
 
-    return _variables(original) == _variables(twin) and outline(original) == outline(twin)
+def _outline(graph: Graph) -> list[object]:
+    places = {op: position for position, op in enumerate(graph.get_operations())}
+    return [
+        (op.type, [(places[each.op], each.value_index) for each in op.inputs], *map(_outline, graphs_of(op)))
+        for op in places
+    ]
 
 
 def _variables(graph: Graph) -> list[int]:

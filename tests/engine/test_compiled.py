@@ -15,7 +15,7 @@ X = np.random.default_rng(0).normal(size=(32, 5)).astype("float32")
 Y = X[:, :1] * X[:, 1:2]
 
 
-def new_model(library=keras, *, last=(), **options):
+def new_model(library=keras, *, last=(), optimizer="adam", **options):
     keras.utils.set_random_seed(0)
     layers, start = library.layers, library.initializers.GlorotUniform
     model = library.Sequential(
@@ -27,7 +27,7 @@ def new_model(library=keras, *, last=(), **options):
             layers.Dense(1, kernel_initializer=start(2)),
         ]
     )
-    model.compile(library.optimizers.Adam(), "mse", **options)
+    model.compile(optimizer, "mse", **options)
     return model
 
 
@@ -44,8 +44,8 @@ def norms(report):
 @pytest.mark.parametrize("traced", [False, True], ids=["new", "traced earlier"])
 @pytest.mark.parametrize(
     "options",
-    [{}, {"jit_compile": True}, {"steps_per_execution": 3}],
-    ids=["default", "xla", "several steps"],
+    [{}, {"jit_compile": True}, {"steps_per_execution": 3}, {"optimizer": "sgd"}],
+    ids=["default", "xla", "several steps", "sgd"],
 )
 def test_fit_is_identical_before_during_and_after(options, traced):
     def history(check):
@@ -85,6 +85,20 @@ def test_a_trend_along_a_compiled_loop_is_the_eager_one(xla):
     assert [point.norm for point in chains[1]] == pytest.approx([point.norm for point in chains[0]], rel=1e-4)
 
 
+@pytest.mark.parametrize("xla", [False, True])
+def test_a_recurrent_model_that_was_fitted_before_is_measured(xla):
+    def weights(check):
+        cell = keras.layers.LSTM(3, recurrent_dropout=0.2, seed=1)
+        model = new_model(last=[keras.layers.Reshape((4, 2)), cell], jit_compile=xla)
+        fit(model)
+        with check:
+            return fit(model)
+
+    check = tapemagic.check(strict=True)
+    assert weights(check) == weights(contextlib.nullcontext())
+    assert all(norms(check.report))
+
+
 def test_compiled_norms_are_the_eager_ones():
     found = []
     for options in ({"run_eagerly": True}, {}, {"jit_compile": True}):
@@ -113,16 +127,22 @@ def test_the_cached_graph_is_left_as_it_was():
     assert checked.experimental_get_tracing_count() == 1
 
 
-def test_a_model_saves_and_exports_inside_a_check():
+@pytest.mark.skipif(np.__version__.startswith("1."), reason="Keras itself needs NumPy 2 to save a model")
+def test_a_model_saves_inside_a_check():
     model = new_model()
     with tapemagic.check(strict=True):
         fit(model)
         model.save("model.keras")
+    np.testing.assert_array_equal(keras.saving.load_model("model.keras")(X), model(X))
+
+
+def test_a_model_exports_inside_a_check():
+    model = new_model()
+    with tapemagic.check(strict=True):
+        fit(model)
         model.export("exported")
-    expected = model(X).numpy()
-    np.testing.assert_array_equal(keras.saving.load_model("model.keras")(X), expected)
     exported = tf.saved_model.load("exported")
-    np.testing.assert_allclose(exported.serve(X), expected, atol=1e-6)
+    np.testing.assert_allclose(exported.serve(X), model(X), atol=1e-6)
 
 
 def test_a_training_function_is_saved_without_probes(tmp_path):

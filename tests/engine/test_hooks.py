@@ -296,8 +296,8 @@ def test_recording_stops_at_its_limit_and_the_code_runs_on():
 def test_a_moved_hook_gives_a_message_and_an_unharmed_program():
     program = """
 import tensorflow as tf, tapemagic
-from tensorflow.python.ops import script_ops
-del script_ops.py_func_common
+from tensorflow.python.eager.polymorphic_function import tracing_compilation
+del tracing_compilation._create_concrete_function
 w = tf.Variable(3.0)
 with tapemagic.check():
     with tf.GradientTape() as tape:
@@ -309,4 +309,4 @@ with tapemagic.check():
     ).stdout
     assert "slope 6.0" in output
     assert "lacks a private hook" in output
-    assert "py_func_common" in output
+    assert "_create_concrete_function" in output

@@ -9,12 +9,14 @@ def claims(scene: Scene) -> list[Claim]:
     flow, trace = scene.flow, scene.trace
     if not any(scene.nodes[index].trainable for index in flow.source_nodes):
         return []  # a gradient with respect to an input is not meant to train anything
-    # One that is written while the tape records is a buffer, not a weight.
+    # One that is made from a source, or written from one while the tape records, is a buffer, not a weight.
     buffers = {
         node.inputs[0]
         for node in scene.nodes
         if node.kind == "read"
-        and any(scene.nodes[each].timing == "recorded" and flow.reach[each] for each in node.inputs[1:])
+        for write in node.inputs[1:]
+        if flow.reach[write]
+        and (scene.nodes[write].timing == "recorded" or scene.nodes[write].kind == "create")
     }
     names = tuple(
         watched_name(scene, index)
