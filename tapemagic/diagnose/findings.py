@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -72,7 +73,17 @@ def locate(line: Line, modules: Modules) -> Location:
         start = len(raw[:first].decode(errors="ignore")) - indent
         end = len(raw[:last].decode(errors="ignore")) - indent if last_line == line.number else len(code)
         span = (start, min(end, len(code))) if 0 <= start < end else None
-    return Location(place.cell, place.file, place.line, code, line.function, span, place.cell_id)
+    return Location(place.cell, place.file, place.line, code, _function(line, modules), span, place.cell_id)
+
+
+def _function(line: Line, modules: Modules) -> str | None:
+    """A compiled op remembers a method's name, but not its class."""
+    module = modules[line.filename]
+    found = module.function_around(line.number)
+    if isinstance(found, ast.FunctionDef) and found.name == line.function:
+        owner = next(module.ancestors(found), None)
+        return f"{owner.name}.{found.name}" if isinstance(owner, ast.ClassDef) else found.name
+    return line.function
 
 
 def _gravity(dated: Dated) -> tuple[int, int, int]:

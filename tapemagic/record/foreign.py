@@ -10,9 +10,9 @@ import ast
 import itertools
 import sys
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from types import FrameType, FunctionType, ModuleType
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -20,18 +20,17 @@ import tensorflow as tf
 
 from tapemagic.record import internals, objects
 from tapemagic.record.internals import EagerTensor, Tensor
+from tapemagic.record.libraries import calls_foreign_code, is_array_slot
+from tapemagic.record.literals import is_literal, is_shape_or_slice
 from tapemagic.record.patches import Hook, drop_own_frame
 from tapemagic.record.provenance import MEMORY, SCALAR, Value
-from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, OWN_FOLDER, Site, is_user_file, line_of
+from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, Site, is_user_file, line_of
 from tapemagic.record.state import State
-from tapemagic.syntax import definitions
 from tapemagic.syntax.modules import Function, Located, callee_name, is_at
-from tapemagic.syntax.walk import MISSING, Context, Step, Walker, bind, operands, parameters, results
+from tapemagic.syntax.walk import Context, Step, Walker, bind, operands, parameters, results
 from tapemagic.trace import Line
 
 _EXITS_PER_SITE = 512
-_MOST_AXES = 8
-_KERAS_EXITS = ("convert_to_numpy", "evaluate", "test_on_batch")
 
 
 class Border:
@@ -101,7 +100,7 @@ class Border:
             try:
                 if tensor is value or thread.muted or not state.patches.active:
                     return tensor
-                if _is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
+                if is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
                     return tensor
                 if thread.tapes or not sites.in_optimizer(""):
                     site = sites.here()
@@ -197,7 +196,7 @@ class Border:
             return ()
         frames = list(itertools.islice(sites.user_frames(), 6))
         may_be_index = self._last_integer_exit > self.step_began and not site.through & IN_KERAS
-        if not frames or (not is_array and _is_literal(data, site, frames[0], may_be_index)):
+        if not frames or (not is_array and is_literal(data, site, frames[0], may_be_index)):
             return ()
         node = self._state.modules[site.line.filename].node_at(site.line)
         found: dict[Value, None] = {}
@@ -243,7 +242,7 @@ class Border:
     def _visit(self, step: Step[Line | bool], found: dict[Value, None]) -> Line | bool | None:
         """The state is the nearest NumPy call around the expression, or False where there is none."""
         node, module, leaves_at = step.node, step.context.module, step.state
-        if step.slot and _is_array(step.context, step.slot):
+        if step.slot and is_array_slot(step.context, step.slot):
             leaves_at = module.line_of(step.slot)
         sites = [
             site
@@ -252,7 +251,7 @@ class Border:
         ]
         made = max((site.last for site in sites if site.last), key=lambda value: value.clock, default=None)
         exits = [each for site in sites for each in site.exits]
-        is_foreign = isinstance(node, ast.Call) and _is_foreign(step.context, node)
+        is_foreign = isinstance(node, ast.Call) and calls_foreign_code(step.context, node)
         tensors: list[Value]
         if exits and (made is None or max(each.clock for each in exits) > made.clock):
             found.update(dict.fromkeys(exits))
@@ -291,88 +290,6 @@ def live_context(state: State, frames: Sequence[FrameType]) -> Context:
         context, call = inner, module.node_at(line_of(frame, None))
     assert context is not None
     return context
-
-
-def _is_foreign(context: Context, call: ast.Call) -> bool:
-    """Whether the callee belongs to a library that computes on arrays behind TensorFlow's back."""
-    callee = context.evaluate(call.func)
-    if callee is not MISSING and callee_name(call) in _KERAS_EXITS and objects.is_keras_object(callee):
-        return True
-    root: ast.expr = call.func
-    while isinstance(root, ast.Attribute):
-        root = root.value
-    owner = context.evaluate(root)
-    if isinstance(callee, FunctionType) and is_user_file(callee.__code__.co_filename):
-        return False
-    if isinstance(owner, ModuleType):
-        package = owner.__name__
-    elif isinstance(owner, np.ndarray | np.ufunc):
-        package = "numpy"
-    elif owner is MISSING:
-        return root is not call.func and _holds_array(context, root)
-    elif _has_user_class(owner):
-        return False
-    else:
-        package = str(getattr(owner, "__module__", None) or "builtins")
-    name = package.partition(".")[0]
-    return name == "math" or not (
-        name in sys.stdlib_module_names or "keras" in name or "tensorflow" in name or name == "__main__"
-    )
-
-
-def _is_array(context: Context, slot: ast.Subscript) -> bool:
-    """Whether storing a tensor in this slot makes NumPy data of it."""
-    holder = slot.value
-    while isinstance(holder, ast.Subscript) and context.evaluate(holder) is MISSING:
-        holder = holder.value
-    found = context.evaluate(holder)
-    return _holds_array(context, holder) if found is MISSING else isinstance(found, np.ndarray)
-
-
-def _holds_array(context: Context, name: ast.expr) -> bool:
-    """Whether a local of a finished function was given the result of a NumPy function."""
-    if not isinstance(name, ast.Name):
-        return False
-    made = definitions.reaching(context.module, context.scope, name.id, name)[0]
-    calls = [each.value for each in made if each.replaces and isinstance(each.value, ast.Call)]
-    return any(context.evaluate(call.func) is not MISSING and _is_foreign(context, call) for call in calls)
-
-
-def _has_user_class(owner: object) -> bool:
-    cls = owner if isinstance(owner, type) else type(owner)
-    return any(
-        isinstance(member, FunctionType) and is_user_file(member.__code__.co_filename)
-        for member in vars(cls).values()
-    )
-
-
-def _is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) -> bool:
-    """Whether plain Python data is written in the code, the user's or a library's."""
-    if isinstance(data, list | tuple):
-        return not may_be_index and not any(
-            isinstance(each, float | np.ndarray | np.generic) for each in _leading(data)
-        )
-    if site.through & IN_KERAS and isinstance(data, int):
-        return True
-    caller: FrameType | None = sys._getframe(1)
-    while caller:
-        if any(each is data for each in caller.f_code.co_consts) and not caller.f_code.co_filename.startswith(
-            OWN_FOLDER
-        ):
-            return True
-        caller = None if caller is frame else caller.f_back
-    return False
-
-
-def _is_shape_or_slice(data: object) -> bool:
-    return isinstance(data, list | tuple) and len(data) <= _MOST_AXES and set(map(type, data)) == {int}
-
-
-def _leading(data: object) -> Iterator[object]:
-    while isinstance(data, list | tuple) and data:
-        yield data[-1]
-        data = data[0]
-    yield data
 
 
 def _dtype_code(data: object) -> int:

@@ -82,7 +82,15 @@ class Namespace:
         first = set(preferred)
         roots = [(name, value) for scope in scopes for name, value in list(scope.items()) if _is_public(name)]
         self._found: dict[int, Path] = {}
-        self._search = self._walk(sorted(roots, key=lambda root: root[0] not in first))
+        # What the call itself names comes first. So do its items, if only a leftover loop variable holds one.
+        named = list({name: value for name, value in reversed(roots) if name in first}.items())
+        items = [
+            (path.text, child)
+            for name, value in named
+            if isinstance(value, list | tuple | dict)
+            for child, path in _children(value, Path(name, None, name))
+        ]
+        self._search = self._walk([*named, *(items if _is_anonymous(items, roots) else ()), *roots])
 
     def find(self, wanted: object) -> Path | None:
         while id(wanted) not in self._found and next(self._search, False):
@@ -101,6 +109,14 @@ class Namespace:
             yield True
             if depth < _DEPTH:
                 pending.extend((child, inner, depth + 1) for child, inner in _children(value, path))
+
+
+def _is_anonymous(items: Sequence[tuple[str, object]], roots: Sequence[tuple[str, object]]) -> bool:
+    """Whether just one of several items has a name of its own, and it is the last."""
+    known = {id(value) for _, value in roots}
+    return len(items) > 2 and [id(value) in known for _, value in items] == [False] * (len(items) - 1) + [
+        True
+    ]
 
 
 def _children(value: object, path: Path) -> Iterator[tuple[object, Path]]:

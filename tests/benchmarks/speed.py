@@ -10,7 +10,7 @@ from statistics import median
 from tests.benchmarks import workloads
 from tests.benchmarks.kernel import new_kernel
 
-ROUNDS = 7
+ROUNDS = 5
 EAGER = {"CNN": workloads.CNN, "MLP": workloads.MLP, "RNN": workloads.RNN}
 PEERS = {
     "check_numerics": ("tf.debugging.enable_check_numerics()", "tf.debugging.disable_check_numerics()"),
@@ -38,8 +38,8 @@ def summary(pairs):
 
 
 def peer_ratio(kernel, workload, start, stop):
-    """The peers are slow, so they run a quarter of the steps, between two plain runs of as many."""
-    kernel.run(f"steps = {workload.steps // 4}")
+    """The peers are slow, so they run a tenth of the steps, between two plain runs of as many."""
+    kernel.run(f"steps = {workload.steps // 10}")
     before = kernel.run(workload.cell)
     with tempfile.TemporaryDirectory() as folder:
         seconds = kernel.run("\n".join([start.format(folder=folder), workload.cell, stop]))
@@ -59,7 +59,7 @@ def eager():
 def fit():
     with new_kernel() as kernel:
         kernel.prepare(workloads.FIT)
-        print(f"fit: {summary(list(interleave(kernel, workloads.FIT.cell, 5)))}")
+        print(f"fit: {summary(list(interleave(kernel, workloads.FIT.cell)))}")
 
 
 def load():
@@ -74,7 +74,7 @@ def load():
 def resnet():
     with new_kernel() as kernel:
         kernel.prepare(workloads.RESNET)
-        pairs = list(interleave(kernel, workloads.RESNET.cell, 5))
+        pairs = list(interleave(kernel, workloads.RESNET.cell))
         extra = [checked - plain for plain, checked in pairs]
         print(f"ResNet50: {summary(pairs)}; {median(extra):.2f} s more, {extra[0]:.2f} s on the first check")
 

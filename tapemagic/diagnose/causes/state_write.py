@@ -26,8 +26,10 @@ def describe(scene: Scene, index: int, sources: int) -> Wording:
         fix = f"keep {variable} a tensor, and build it with `tf.tensor_scatter_nd_update`"
     else:
         sign = {"assign_add": f"{name} + ", "assign_sub": f"{name} - "}.get(method, "")
-        result = f"the tensor (`new_value = {sign}{code}`)" if name and code else "the tensor"
-        fix = f"keep {result} and go on with it instead of reading {variable} back; assign it afterwards"
+        result = f" (`new_value = {sign}{code}`)" if name and code else ""
+        if code and code.isidentifier() and not sign:
+            result = f" {value}"
+        fix = f"go on with the tensor{result} instead of reading {variable} back"
     stored = f"the variable {variable}" if name else variable
     return Wording(f"{value} is stored in {stored}", f"{scene.target} reads {variable}, and {_KEEPS}", fix)
 

@@ -151,6 +151,7 @@ def _has_gates(scene: Scene, inside: Sequence[int]) -> bool:
     """Whether a sigmoid scales another activation."""
     for node in (scene.nodes[index] for index in inside if scene.nodes[index].op == "Mul"):
         factors = [scene.nodes[given] for given in node.inputs if scene.flow.live[given]]
+        factors = [each for each in factors if each.kind in ("op", "join")]
         if (
             len(factors) == 2
             and factors[0].shape == factors[1].shape
