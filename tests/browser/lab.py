@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 REPOSITORY = Path(__file__).parents[2]
@@ -203,6 +204,20 @@ class Lab:
         self.page.reload()
         self._wait_for_app()
         self.open(name)
+
+    def choose_in_palette(self, label):
+        item = self.page.locator(".lm-CommandPalette-item", has_text=label)
+        search = self.page.locator(".jp-ModalCommandPalette input")
+        deadline = time.monotonic() + PATIENCE / 1000
+        # The palette closes when it loses the focus, which a widget that is still opening may take.
+        while True:
+            self.command("apputils:activate-command-palette")
+            try:
+                search.fill(label, timeout=5000)
+                return item.click(timeout=5000)
+            except PlaywrightTimeoutError:
+                if time.monotonic() > deadline:
+                    raise
 
     def set_theme(self, name):
         self.command("apputils:change-theme", theme=f"JupyterLab {name}")

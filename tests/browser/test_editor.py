@@ -80,9 +80,7 @@ def test_the_command_adds_and_removes_the_magic_and_loads_the_extension(lab):
     # That cell ran before the extension was loaded, so the kernel knows no id for it.
     expect(lab.cell(0).locator(".tm-mark")).to_have_text("store.assign(value)")
 
-    lab.command("apputils:activate-command-palette")
-    lab.page.keyboard.type("tapecheck")
-    lab.page.locator(".lm-CommandPalette-item", has_text="Add or Remove").click()
+    lab.choose_in_palette("Add or Remove")
     assert lab.source(2) == body
     lab.command("tapemagic:toggle-check")
     assert [lab.source(1), lab.source(2)] == ["%load_ext tapemagic", BROKEN]

@@ -12,9 +12,7 @@ def verdict(within):
 
 
 def test_it_explains_itself_then_follows_the_cell_and_the_notebook(lab):
-    lab.command("apputils:activate-command-palette")
-    lab.page.keyboard.type("Show Tape Inspector")
-    lab.page.locator(".lm-CommandPalette-item", has_text="Show Tape Inspector").click()
+    lab.choose_in_palette("Show Tape Inspector")
     expect(lab.sidebar).to_contain_text("Open a notebook")
     first = lab.create(SET_UP, BROKEN, HEALTHY)
     expect(lab.sidebar).to_contain_text("no checked cell yet")

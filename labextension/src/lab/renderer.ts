@@ -53,11 +53,16 @@ export class ReportRenderer extends Panel implements IRenderMime.IRenderer {
       return;
     }
     this.shown = liveId ?? output;
-    const renderer = this.checks.panel.content.rendermime.createRenderer(liveId ? WIDGET_MIME : 'text/html');
+    const { rendermime } = this.checks.panel.content;
+    const renderer = rendermime.createRenderer(liveId ? WIDGET_MIME : 'text/html');
     this.widgets[0]?.dispose();
     this.addWidget(renderer);
-    await renderer.renderModel(output);
-    if (!liveId) {
+    if (liveId) {
+      // A copy, because ipywidgets erases the id in its model when a view closes, and other views need it.
+      const data = { [WIDGET_MIME]: { model_id: liveId } };
+      await renderer.renderModel(rendermime.createModel({ data, trusted: true }));
+    } else {
+      await renderer.renderModel(output);
       this.linkPlaces(output);
     }
   }
