@@ -38,7 +38,7 @@ class TapeMagics(Magics):
 
         -o NAME        Bind the report to NAME. `tapemagic.last_report()` gives it too.
         --text         Show plain text.
-        --static       Show HTML with no widgets, as an export with `nbconvert --execute` needs.
+        --static       Show HTML with no widgets.
         --strict       Fail the cell with `tapemagic.GradientCheckError` on an error, a warning,
                        a gradient call that could not be checked, or no gradient call at all.
         --ignore CODE  Leave out findings with these causes: `--ignore state-write,vanishing`.

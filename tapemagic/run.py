@@ -10,6 +10,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 
 from tapemagic.report import Location, Report
+from tapemagic.views import wording
 from tapemagic.workspace import Workspace
 
 _last_report: Report | None = None
@@ -53,8 +54,7 @@ def strict_failure(report: Report) -> GradientCheckError | None:
     """What strict mode raises for this report, if anything."""
     reasons = [
         f"{finding.severity}[{finding.cause}]{_at(finding.location)}: {finding.message}"
-        for finding in report.findings
-        if finding.severity != "note"
+        for finding in wording.problems(report)
     ]
     reasons += [f"not checked{_at(unseen.location)}: {unseen.reason}" for unseen in report.unseen]
     if not reasons and not report.gradient_calls:
@@ -63,10 +63,7 @@ def strict_failure(report: Report) -> GradientCheckError | None:
 
 
 def _at(location: Location | None) -> str:
-    if location is None:
-        return ""
-    origin = location.file if location.cell is None else f"cell {location.cell}"
-    return f" at {origin}, line {location.line}" if origin else f" at line {location.line}"
+    return f" at {wording.place(location)}" if location else ""
 
 
 class Run:

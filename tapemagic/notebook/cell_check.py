@@ -74,8 +74,7 @@ class CellCheck:
         if self._output is None:
             from tapemagic.views.output import CellOutput
 
-            in_terminal = getattr(self._shell, "kernel", None) is None
-            self._output = CellOutput("text" if in_terminal else self._options.mode, report.cell_id)
+            self._output = CellOutput(self._options.mode, report.cell_id)
         return self._output
 
     def _fall_back_on_text(self, report: Report, fault: Exception) -> None:

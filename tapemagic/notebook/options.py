@@ -6,13 +6,14 @@ import argparse
 import keyword
 import shlex
 from dataclasses import dataclass
-from typing import Literal, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from IPython.core.error import UsageError
 
 from tapemagic.run import parse_codes
 
-Mode = Literal["panel", "static", "text"]
+if TYPE_CHECKING:
+    from tapemagic.views.output import Mode
 
 
 @dataclass(frozen=True)

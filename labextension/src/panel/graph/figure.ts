@@ -87,7 +87,7 @@ function linkStrokes({ links, boxes }: Placed, lit: Highlight | null, palette: P
     const opacity =
       !lit || edges.some(({ start, end }) => lit.nodes.has(start) && lit.nodes.has(end)) ? 1 : DIMMED;
     const color = colours(look, palette).line;
-    const width = look === 'live' ? widthOf(norm) : look === 'dead' || look === 'note' ? 1.3 : 2;
+    const width = look === 'live' ? widthOf(norm) : look === 'dead' ? 1.3 : 2;
     const style = {
       opacity,
       line: { color, width, simplify: false, dash: DASHES[look] ?? '4px,3px' },
@@ -113,7 +113,7 @@ function boxTraces({ boxes }: Placed, lit: Highlight | null, palette: Palette): 
     const kind = box.unit?.members[0].kind;
     const radius = kind === 'statement' || kind === 'layer' ? 4 : Math.min(13, box.height / 2);
     const width = box.look === 'error' || box.look === 'warning' ? 2.2 : kind === 'target' ? 2 : 1.1;
-    const fillcolor = box.unit || box.look === 'note' ? fill : line;
+    const fillcolor = box.unit ? fill : line;
     return {
       points: outline(box, radius),
       style: {
@@ -133,7 +133,7 @@ function boxTraces({ boxes }: Placed, lit: Highlight | null, palette: Palette): 
 
 function textColour({ look, unit }: Box, role: TextLine['role'], palette: Palette): string {
   if (!unit) {
-    return look === 'note' ? palette.muted : palette.onSolid;
+    return palette.onSolid;
   }
   if (role === 'label') {
     return look === 'dead' ? palette.muted : palette.text;

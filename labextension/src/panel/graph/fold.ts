@@ -139,7 +139,7 @@ export class Folding {
       return context && steps.length <= MOST_OPEN_NEIGHBOURS ? steps : [];
     };
     const guilty = nodes.filter(({ id, badge }) => badge && badge.severity !== 'note' && !sources.has(id));
-    const cuts = edges.filter(({ state, badge }) => state === 'cut' && badge?.severity !== 'note');
+    const cuts = edges.filter(({ state }) => state === 'cut');
     return new Set([
       ...nodes.filter(({ kind }) => kind === 'target').map(({ id }) => id),
       ...guilty.flatMap(({ id }) => [id, ...few(this.inputs.get(id)), ...few(this.outputs.get(id))]),
