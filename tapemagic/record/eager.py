@@ -15,7 +15,7 @@ from tapemagic.record.foreign import Border
 from tapemagic.record.internals import EagerTensor, Graph, Tensor
 from tapemagic.record.notes import GraphNotes
 from tapemagic.record.patches import Hook, drop_own_frame
-from tapemagic.record.provenance import RESOURCE, VALUE_LIMIT, Tape, Value, describe_variable
+from tapemagic.record.provenance import OP_LIMIT, RESOURCE, Tape, Value, describe_variable
 from tapemagic.record.sites import IN_OPTIMIZER, Site
 from tapemagic.record.state import State
 from tapemagic.trace import Kind
@@ -298,10 +298,10 @@ class EagerOps:
             sites = list(state.sites.all.values())
             roots = [each for site in sites for each in (site.last, *site.exits) if each is not None]
             left = self._provenance.sweep([*roots, *self._border.sweep(clock)], list(state.pending_tapes))
-        if left > VALUE_LIMIT:
+        if left > OP_LIMIT:
             state.patches.active = False
             state.unseen(
-                f"Recording stopped here, with over {VALUE_LIMIT:,} values on open tapes. "
+                f"Recording stopped here, with over {OP_LIMIT:,} ops on open tapes. "
                 "The cell ran on unchecked.",
                 state.sites.here().line,
             )

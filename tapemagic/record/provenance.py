@@ -19,7 +19,8 @@ from tapemagic.trace import Kind, Line, Spread, Timing
 # Outside a tape, a value's history is kept for at least this many values.
 MEMORY = 20_000
 _SWEEP_EVERY = 10_000
-VALUE_LIMIT = 2_000_000
+OP_LIMIT = 1_000_000
+_NOT_OPS = ("variable", "tensor", "constant", "read", "join")
 RESOURCE: int = tf.resource.as_datatype_enum
 
 
@@ -127,7 +128,7 @@ class Provenance:
         return value
 
     def sweep(self, roots: Iterable[Value], tapes: Iterable[Tape]) -> int:
-        """Cuts off history that is old and on no pending tape. Returns how many values are left."""
+        """Cuts off history that is old and on no pending tape. Returns how many ops are left."""
         now = self.tick()
         spans = [(tape.start - MEMORY, tape.end or now) for tape in tapes]
         seen = {*self.values.copy().values(), *self.writes.copy().values(), *roots}
@@ -144,8 +145,8 @@ class Provenance:
         self._marks.append((now, internals.next_tensor_id()))
         while self._marks[0][0] < now - MEMORY + _SWEEP_EVERY and len(self._marks) > 1:
             self._first_known_id = self._marks.popleft()[1]
-        self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, VALUE_LIMIT // 8))
-        return len(seen) - dropped
+        self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, OP_LIMIT // 4))
+        return sum(value.kind not in _NOT_OPS for value in seen)
 
     def _cut_off(self, value: Value) -> bool:
         if not value.inputs:

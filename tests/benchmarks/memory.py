@@ -12,18 +12,26 @@ PEAK = "__import__('resource').getrusage(0).ru_maxrss"
 UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
 
-def peak_megabytes(workload, steps, checked=True):
+def peak_megabytes(workload, checked):
     with new_kernel() as kernel:
-        kernel.prepare(workload._replace(steps=steps))
+        kernel.prepare(workload)
         (kernel.check if checked else kernel.run)(workload.cell)
         return kernel.value(PEAK) / UNITS_PER_MB
 
 
+def megabytes_after_loop(workload, steps):
+    """Resident while the check still runs. The peak would hide growth below that of drawing the report."""
+    with new_kernel() as kernel:
+        kernel.prepare(workload._replace(steps=steps))
+        kernel.check(f"{workload.cell}\nimport psutil\nresident = psutil.Process().memory_info().rss")
+        return kernel.value("resident") / 1e6
+
+
 def main():
     for name, workload in {"training": workloads.SMALL_LOOP, "no gradient": workloads.NO_GRADIENT}.items():
-        short, long = (peak_megabytes(workload, steps) for steps in (1_000, 10_000))
-        print(f"{name}: 10,000 steps peak {long - short:.1f} MB above 1,000 ({short:.0f} MB)")
-    plain, checked = (peak_megabytes(workloads.RESNET, 1, checked) for checked in (False, True))
+        short, long = (megabytes_after_loop(workload, steps) for steps in (1_000, 10_000))
+        print(f"{name}: 10,000 steps take {long - short:.1f} MB more than 1,000 ({short:.0f} MB)")
+    plain, checked = (peak_megabytes(workloads.RESNET, checked) for checked in (False, True))
     print(f"ResNet50 step: plain {plain:.0f} MB, checked / plain {checked / plain:.2f}")
 
 

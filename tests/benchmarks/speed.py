@@ -5,6 +5,7 @@ uv run python -m tests.benchmarks.speed [eager] [fit] [load] [resnet] [linear]
 
 import sys
 import tempfile
+import time
 from statistics import median
 
 from tests.benchmarks import workloads
@@ -74,9 +75,15 @@ def load():
 def resnet():
     with new_kernel() as kernel:
         kernel.prepare(workloads.RESNET)
-        pairs = list(interleave(kernel, workloads.RESNET.cell))
-        extra = [checked - plain for plain, checked in pairs]
-        print(f"ResNet50: {summary(pairs)}; {median(extra):.2f} s more, {extra[0]:.2f} s on the first check")
+        cell = f"{workloads.RESNET.cell}ended = time.time()"
+        kernel.run("import time")
+        waits = []
+        for _ in range(1 + ROUNDS):
+            kernel.run(f"%%tapecheck\n{cell}")
+            waits.append(time.time() - kernel.value("ended"))
+        print(f"ResNet50: report {median(waits[1:]):.2f} s after the step, {waits[0]:.2f} s the first time")
+        pairs = list(interleave(kernel, cell))
+        print(f"ResNet50: {summary(pairs)}, {median(checked - plain for plain, checked in pairs):.2f} s more")
 
 
 def linear():

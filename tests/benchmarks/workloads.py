@@ -124,13 +124,3 @@ gradient = tape.gradient(total, w)
 """,
     10_000,
 )
-
-FIT_LSTM = Workload(
-    """
-model = keras.Sequential([keras.Input((50, 8)), layers.LSTM(32), layers.Dense(1)])
-x, y = np.random.normal(size=(2048, 50, 8)).astype("float32"), np.random.normal(size=2048)
-model.compile("adam", "mse")
-""",
-    "model.fit(x, y, batch_size=32, epochs=max(1, steps // 64), verbose=0);",
-    640,
-)

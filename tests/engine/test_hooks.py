@@ -283,14 +283,14 @@ def test_nothing_is_kept_alive(mode):
 def test_recording_stops_at_its_limit_and_the_code_runs_on():
     w = tf.Variable(1.0)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(eager, "VALUE_LIMIT", 5_000)
+        patch.setattr(eager, "OP_LIMIT", 4_000)
         with tapemagic.check() as run:
             with tf.GradientTape() as tape:
                 total = sum(w for _ in range(6_000))
             gradient = tape.gradient(total, w)
     assert float(gradient) == 6_000
     assert not run.report.findings
-    assert "Recording stopped here, with over 5,000 values" in run.report.unseen[0].reason
+    assert "Recording stopped here, with over 4,000 ops" in run.report.unseen[0].reason
 
 
 def test_a_moved_hook_gives_a_message_and_an_unharmed_program():
