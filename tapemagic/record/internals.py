@@ -251,9 +251,5 @@ def trace_again(args: Any, kwargs: Any, options: Any) -> Any:
     return tracing_compilation._maybe_define_function(args, kwargs, options)
 
 
-def compiled_function(concrete: Any) -> CompiledFunction:
-    return concrete._inference_function
-
-
 def create_op(graph: Graph, op_type: str, inputs: list[Tensor], dtypes: list[Any], attrs: Any) -> Operation:
     return graph._create_op_internal(op_type, inputs, dtypes, attrs=attrs)
