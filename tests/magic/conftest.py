@@ -1,3 +1,4 @@
+import atexit
 import json
 import sys
 from dataclasses import dataclass
@@ -46,6 +47,7 @@ def bare_notebook(tmp_path, monkeypatch):
     notebook.run(SETUP).raise_error()
     yield notebook
     notebook.shell.extension_manager.unload_extension("tapemagic")
+    atexit.unregister(notebook.shell.atexit_operations)  # each would run a full garbage collection
     InteractiveShell.clear_instance()
 
 
