@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import ast
-import dis
-import inspect
 import itertools
 import re
-import sys
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from types import CodeType, FrameType, FunctionType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -26,35 +22,6 @@ _ITEMS = 64  # looked at in one container
 _OBJECTS = 20_000
 _OPAQUE = (ModuleType, FunctionType, type, str, int, float)
 _CONTAINERS = (dict, list, tuple, deque)
-_OWN_REFERENCES = 3  # the frame's, a local's and that of `getrefcount`
-
-
-def locals_of(frame: FrameType) -> Mapping[str, object]:
-    """A frame's variables, read so that the frame keeps none of them alive."""
-    code = frame.f_code
-    if not code.co_flags & inspect.CO_OPTIMIZED:
-        return frame.f_locals
-    if sys.version_info >= (3, 13):
-        return dict(frame.f_locals)
-    # Here `f_locals` refills the one dict that `locals()` gives, and the frame keeps it until it ends.
-    if _may_hold_its_locals(code):
-        return {}
-    snapshot = frame.f_locals
-    values = dict(snapshot)
-    if frame.f_trace is None or sys.getrefcount(snapshot) <= _OWN_REFERENCES:  # else a debugger shows it
-        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-            snapshot.pop(name, None)
-    return values
-
-
-@lru_cache(maxsize=256)
-def _may_hold_its_locals(code: CodeType) -> bool:
-    """Whether it calls `locals()` or `vars()`. Pytest's `assert` does it in another way, and keeps none."""
-    loads = (each for each in dis.get_instructions(code) if each.opname != "PRECALL")
-    return any(
-        one.opname == "LOAD_GLOBAL" and one.argval in ("locals", "vars") and following.opname == "CALL"
-        for one, following in itertools.pairwise(loads)
-    )
 
 
 def items_of(container: Any) -> list[tuple[object, object]]:

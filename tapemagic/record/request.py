@@ -14,6 +14,7 @@ import tensorflow as tf
 
 from tapemagic.record import internals, objects
 from tapemagic.record.internals import Tensor
+from tapemagic.record.internals.frame_locals import locals_of
 from tapemagic.record.objects import Namespace
 from tapemagic.record.state import State
 from tapemagic.record.values import Site, Tape, Value
@@ -102,7 +103,7 @@ class Request:
 def namespace_here(state: State, preferred: Iterable[str] = ()) -> Namespace:
     """The variables of the user's innermost frames."""
     frames = list(itertools.islice(state.sites.user_frames(), 4))
-    return Namespace([*map(objects.locals_of, frames), *(each.f_globals for each in frames[:1])], preferred)
+    return Namespace([*map(locals_of, frames), *(each.f_globals for each in frames[:1])], preferred)
 
 
 def is_numpy_data(value: object) -> bool:

@@ -15,6 +15,7 @@ from tapemagic.record.infer.frames import live_contexts, running_files
 from tapemagic.record.infer.holders import Holders
 from tapemagic.record.infer.libraries import calls_array_library
 from tapemagic.record.infer.start import start_of
+from tapemagic.record.internals.frame_locals import locals_of
 from tapemagic.record.sites import is_user_file, line_of
 from tapemagic.record.state import State
 from tapemagic.record.values import Value
@@ -129,7 +130,7 @@ class EarlierCode:
     def _forgotten(self, held: object, walker: Walker[Route]) -> list[Step[Route]]:
         """For a tensor that the checked code made so long ago that its history was dropped."""
         for frame in self._state.sites.user_frames():
-            for name, value in objects.locals_of(frame).items():
+            for name, value in locals_of(frame).items():
                 if value is held and objects.is_public(name):
                     context = live_contexts(self._state, [frame])[0]
                     use = context.module.statement_at(line_of(frame, None).number)

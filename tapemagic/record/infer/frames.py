@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from types import FrameType
 
-from tapemagic.record import objects
+from tapemagic.record.internals.frame_locals import locals_of
 from tapemagic.record.sites import line_of
 from tapemagic.record.state import State
 from tapemagic.syntax.context import Context, bind, parameters
@@ -31,7 +31,7 @@ def live_contexts(state: State, frames: Sequence[FrameType]) -> list[Context]:
     contexts: list[Context] = []
     outer, call = None, None
     for frame in reversed(frames):
-        line, values = line_of(frame, None), objects.locals_of(frame)
+        line, values = line_of(frame, None), locals_of(frame)
         module = state.modules[line.filename]
         in_function = frame.f_code.co_qualname != "<module>" and module.function_around(line.number)
         scope = in_function or module.tree

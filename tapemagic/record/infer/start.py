@@ -10,6 +10,7 @@ import numpy as np
 
 from tapemagic.record import objects
 from tapemagic.record.internals import EagerTensor
+from tapemagic.record.internals.frame_locals import locals_of
 from tapemagic.record.parts import Part
 from tapemagic.record.sites import line_of
 from tapemagic.record.state import State
@@ -50,7 +51,7 @@ class NamesAtStart(Part):
         start.frame = start.line = None
         if frame and (not names or frame.f_globals is names):
             start.frame, start.line = id(frame), line_of(frame, None)
-            names = {**frame.f_globals, **objects.locals_of(frame)}
+            names = {**frame.f_globals, **locals_of(frame)}
         public = [(name, value) for name, value in list(names.items()) if objects.is_public(name)]
         start.ids = {name: id(value) for name, value in public}
         start.arrays = {id(each): (name, ref(each)) for name, each in public if type(each) is np.ndarray}

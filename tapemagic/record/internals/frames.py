@@ -12,6 +12,8 @@ from tensorflow.python.eager.polymorphic_function import tracing_compilation
 from tensorflow.python.ops import gradients_impl
 from tensorflow.python.util import tf_stack
 
+from tapemagic.record.internals.frame_locals import locals_of
+
 # What a frame is. Those that begin with IN_ tell what lies between an op and the user's line.
 USER, TOP_LEVEL, GENERATED, IN_KERAS, IN_LAYER, IN_OPTIMIZER, IN_LOSS_SCALING, TRACING, NAMED = (
     1 << bit for bit in range(9)
@@ -85,4 +87,4 @@ def graph_gradient_function(callers: Iterable[FrameType]) -> str | None:
 def model_in_stock_step(frame: FrameType) -> object:
     """The model whose own `train_step` this frame runs, or None."""
     is_stock = frame.f_code.co_name == "train_step" and "keras" in PurePath(frame.f_code.co_filename).parts
-    return frame.f_locals.get("self") if is_stock else None
+    return locals_of(frame).get("self") if is_stock else None

@@ -33,6 +33,7 @@ from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
 from tapemagic.record.internals import Proto, Seam, Tensor, _seam, dtype_code
+from tapemagic.record.internals.frame_locals import locals_of
 
 CREATE_OP = _seam(ops.Graph, "_create_op_internal")
 LOOK_UP_TRACE = _seam(tracing_compilation, "_maybe_define_function")
@@ -156,7 +157,7 @@ def options_of_broken_function(options: Any) -> Any:
     if options.python_function is not _blank_function:
         return None
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    owners = (each.f_locals.get("self") for each in frames if each.f_globals is vars(polymorphic_function))
+    owners = (locals_of(each).get("self") for each in frames if each.f_globals is vars(polymorphic_function))
     function = next((each for each in owners if isinstance(each, polymorphic_function.Function)), None)
     real = copy.copy(function._variable_creation_config) if function else None
     if real:

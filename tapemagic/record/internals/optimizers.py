@@ -13,6 +13,7 @@ from tensorflow.python.eager.polymorphic_function import tf_method_target
 
 from tapemagic.record import internals
 from tapemagic.record.internals import CompiledFunction, Seam, Tensor
+from tapemagic.record.internals.frame_locals import locals_of
 
 Optimizer = Any
 Pairs = list[tuple[Any, Any]]  # gradients with their variables
@@ -164,7 +165,7 @@ def fitted_model(frames: Iterable[FrameType]) -> Any:
         if package not in ("tensorflow", "keras", "tf_keras") or name in ("evaluate", "predict"):
             break
         if name in ("fit", "train_on_batch"):
-            return frame.f_locals.get("self")
+            return locals_of(frame).get("self")
     return None
 
 

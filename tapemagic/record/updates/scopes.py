@@ -8,6 +8,7 @@ from typing import Any
 
 from tapemagic.record import objects
 from tapemagic.record.internals import layers, optimizers
+from tapemagic.record.internals.frame_locals import locals_of
 from tapemagic.record.sites import Sites, callers, is_user_file
 from tapemagic.record.updates import holders
 from tapemagic.record.updates.optimizers import steps_of
@@ -60,7 +61,7 @@ def untracked(sites: Sites, wanted: set[int]) -> Iterator[Untracked]:
 def _in_scope(sites: Sites, is_wanted: Callable[[object], bool]) -> Iterator[tuple[str, Any]]:
     """Searches the user's variables, the attributes of their own objects, and the items of their lists."""
     frames = list(itertools.islice(sites.user_frames(), _FRAMES))
-    scopes = [*map(objects.locals_of, frames), *(frame.f_globals for frame in frames[:1])]
+    scopes = [*map(locals_of, frames), *(frame.f_globals for frame in frames[:1])]
     wanted, own = _by_type(is_wanted), _by_type(_is_own)
     for name, value in [each for scope in scopes for each in list(scope.items()) if each[0][:1] != "_"]:
         if wanted(value):
