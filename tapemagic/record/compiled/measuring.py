@@ -10,7 +10,6 @@ from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
-from tapemagic.record.compiled.side_copy.snapshots import count_non_finite
 from tapemagic.record.internals import CompiledFunction, Tensor
 from tapemagic.record.sampling import is_sampled
 from tapemagic.trace import Readings
@@ -74,7 +73,7 @@ class Measuring:
         steps = (
             max((each.elements for each in taken), default=0) if self._repeats else int(results is not None)
         )
-        bad = count_non_finite(measure.norm(results[each]) for each in self._watched) if results else 0
+        bad = [measure.is_finite(results[each]) for each in self._watched].count(False) if results else 0
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
         if start is None:

@@ -78,9 +78,7 @@ def start_units(op: str, output: object) -> Units | Pending[Units] | None:
         return None
     examples = math.prod(shape[:-1])
     if is_on_host(values):
-        with np.errstate(all="ignore"):
-            flat = ACTIVATIONS[op](on_host.widened(_view(values)))
-        return units_of(flat.reshape(examples, -1).all(axis=0), examples)
+        return units_of(on_host.all_rows(_view(values).reshape(examples, -1), ACTIVATIONS[op]), examples)
     with on_device.beside(values):
         return Pending(tf.cast(flat_units(op, values), tf.float32), lambda flat: units_of(flat, examples))
 

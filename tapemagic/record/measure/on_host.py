@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import cmath
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from tapemagic.trace import Spread
 
 Array = np.ndarray[Any, Any]
+_FEW_ROWS = 512
 
 
 def norm(array: Array) -> float:
@@ -21,6 +24,12 @@ def norm(array: Array) -> float:
         sizes = np.abs(array).astype(np.float64)
         largest = float(sizes.max(initial=0.0))
         return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
+
+
+def is_finite(array: Array) -> bool:
+    """A sum of squares is the quickest look, and only where that overflows is each element tested."""
+    array = widened(array)
+    return cmath.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def is_exact(sum_of_squares: float) -> bool:
@@ -44,6 +53,15 @@ def spread(array: Array) -> Spread:
         finite = array[np.isfinite(array)]
         extremes = (float(finite.min()), float(finite.max())) if finite.size else (None, None)
         return Spread(math.isnan(low), bool(np.isinf(array).any()), *extremes)
+
+
+def all_rows(matrix: Array, test: Callable[[Array], Array]) -> Array:
+    """For each column, whether every row passes. As a rule a few rows settle nearly all columns."""
+    with np.errstate(all="ignore"):
+        passes = np.asarray(test(widened(matrix[:: len(matrix) // _FEW_ROWS | 1])).all(axis=0))
+        if len(matrix) > _FEW_ROWS and passes.any():
+            passes[passes] = test(widened(matrix[:, passes])).all(axis=0)
+    return passes
 
 
 def summed_rows(rows: Array, indices: Array) -> Array:

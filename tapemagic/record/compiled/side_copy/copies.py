@@ -22,7 +22,11 @@ _MOST_KEPT = 4  # for one function, whose arguments may lie on other devices fro
 
 
 class Copy(NamedTuple):
-    """`name` takes what stands in for each argument at `used`, then the tables from `new_tables`."""
+    """`name` takes what stands in for each argument at `used`, then the tables from `new_tables`.
+
+    To call a function costs as much as a tiny step. So `name` itself returns what `read_tables` gives, and
+    new tables for its next run.
+    """
 
     name: str
     used: list[int]
@@ -56,9 +60,8 @@ class Copies:
         body, used = rewriter.outermost(function.name, function.graph)
         code = Definition()
         given = [_stand_in(code, self._roles[each]) for each in used]
-        given += [code.argument(tf.resource) for _ in rewriter.widths]
-        code.ops("StatefulPartitionedCall", given, Tout=[], f=body)
-        code.return_when_done()
+        tables = [code.argument(tf.resource) for _ in rewriter.widths]
+        code.ops("StatefulPartitionedCall", [*given, *tables], Tout=[], f=body)
         types = {"key_dtype": tf.int64, "value_dtype": self._dtype}
 
         def new_tables(code: Definition) -> list[Ref]:
@@ -74,7 +77,8 @@ class Copies:
                 for part in code.ops("LookupTableExportV2", each, Tkeys=tf.int64, Tvalues=self._dtype)
             ]
 
-        count, define = len(rewriter.widths), self._library.define
+        code.returns(*read_tables(code, *tables), *new_tables(code))
+        count, define = len(tables), self._library.define
         return Copy(
             self._library.add(code),
             used,

@@ -104,11 +104,6 @@ class Definition:
         self.ops("AssignVariableOp", handle, value)
         return handle
 
-    def return_when_done(self) -> None:
-        """A function that has no result would seem to succeed even if it stalled."""
-        self.returns(self.op("Identity", self.constant(0)))
-        self.proto.node_def[-1].input.extend(self._last_effect)
-
     def keep(self, node: str) -> None:
         """Makes the function run this node, though no result depends on it."""
         key = self._name()

@@ -28,9 +28,11 @@ from tapemagic.trace import Readings
 class Start:
     """All that a copy needs to repeat one run."""
 
-    given: dict[int, Sequence[Tensor]]  # by the argument's position
+    plain: Sequence[Tensor]  # the arguments that the copy takes as they are
+    values: Sequence[Tensor]  # of the variables; arrays, where they were refilled
     spoiled: int  # how many of the variables held a NaN or Inf
     python: Results
+    fed: dict[int, Sequence[Tensor]]  # by the argument's position, once the run has ended
 
 
 class Measurement(NamedTuple):
@@ -50,6 +52,7 @@ class Meter:
         roles = self._roles = [role_of(*each) for each in zip(function.graph.inputs, args, strict=True)]
         self._copies = copies_of(function, self.plans, roles)
         self._arrays: dict[int, Array] = {}
+        self._empty_tables: dict[str, Sequence[Tensor]] = {}  # by the copy's name
         self._plain = [each for each in self._copies.used if roles[each].kind == "itself"]
         self._feeds = {
             each: Feed(roles[each].dtypes, roles[each].kind == "iterator", roles[each].device)
@@ -75,18 +78,15 @@ class Meter:
 
     def start(self, args: Sequence[Tensor], spoiled: int | None = None) -> Start:
         """While `spoiled` is still true of the variables, this may write over the last start that had it."""
-        variables, snapshots = self._copies.variables, self._copies.snapshots
-        handles = [args[each] for each in variables]
+        snapshots, handles = self._copies.snapshots, [args[each] for each in self._copies.variables]
         values = None if spoiled is None else snapshots.refill(handles, self._arrays, spoiled)
         if values is None or spoiled is None:
             values, spoiled = snapshots.take(handles)
-        given: dict[int, Sequence[Tensor]] = {each: (args[each],) for each in self._plain}
-        given.update(zip(variables, zip(values, strict=True), strict=True))
-        return Start(given, spoiled, {token: [] for token in self._copies.disarmer.playbacks})
+        python: Results = {token: [] for token in self._copies.disarmer.playbacks}
+        return Start([args[each] for each in self._plain], values, spoiled, python, {})
 
     def bytes_in(self, start: Start) -> int:
-        values = (start.given[each][0] for each in self._copies.variables)
-        return sum(math.prod(internals.shape_of(each)) * each.dtype.size for each in values)
+        return sum(math.prod(internals.shape_of(each)) * each.dtype.size for each in start.values)
 
     def relayed(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
         """The arguments for the real function."""
@@ -99,35 +99,38 @@ class Meter:
             counts, tensor = feed.taken()
             taken.append(counts)
             if start:
-                start.given[position] = (feed.log, tensor)
+                start.fed[position] = (feed.log, tensor)
         return taken
 
     def measure(self, start: Start, detail: Detail, optimised: bool) -> Measurement:
         copy, error = self._copies.at(detail), None
-        tables = graphs.run(copy.new_tables, [], copy.tables)
-        playbacks = self._copies.disarmer.playbacks
+        tables = self._empty_tables.pop(copy.name, None) or graphs.run(copy.new_tables, [], copy.tables)
+        playbacks, read = self._copies.disarmer.playbacks, 2 * copy.tables
         try:
             for token, playback in playbacks.items():
                 playback.waiting = deque(start.python[token])
-            given = [self._tensor(each, at) for at in copy.used for each in start.given.get(at, ())]
-            graphs.run(copy.name, [*given, *tables], 1, optimised)
+            given = self._arguments(start, copy)
+            results = graphs.run(copy.name, [*given, *tables], read + copy.tables, optimised)
+            self._empty_tables[copy.name] = results[read:]
         except tf.errors.OpError as failure:
-            error = failure.with_traceback(None)
+            error, results = failure.with_traceback(None), graphs.run(copy.read_tables, tables, read)
         finally:
             for playback in playbacks.values():
                 playback.waiting.clear()
-        return Measurement(self._read(copy, tables), error)
+        return Measurement(self._steps(copy, results[:read]), error)
+
+    def _arguments(self, start: Start, copy: Copy) -> list[Tensor]:
+        single = zip((*self._plain, *self._copies.variables), (*start.plain, *start.values), strict=True)
+        given = {at: (each,) for at, each in single} | start.fed
+        return [self._tensor(each, at) for at in copy.used for each in given.get(at, ())]
 
     def _tensor(self, value: Tensor | Array, position: int) -> Tensor:
         return (
             graphs.tensor_of(value, self._roles[position].device) if isinstance(value, np.ndarray) else value
         )
 
-    def _read(self, copy: Copy, tables: Sequence[Tensor]) -> list[list[Readings]]:
-        parts = [
-            internals.array_view(each).tolist()
-            for each in graphs.run(copy.read_tables, tables, 2 * copy.tables)
-        ]
+    def _steps(self, copy: Copy, keys_and_rows: Sequence[Tensor]) -> list[list[Readings]]:
+        parts = [internals.array_view(each).tolist() for each in keys_and_rows]
         stored = (
             dict(zip(keys, rows, strict=True)) for keys, rows in zip(parts[::2], parts[1::2], strict=True)
         )

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,7 +36,7 @@ class Snapshots:
                 values[position] = graphs.deep_copy(values[position])
             return values, spoiled
         *values, sums = graphs.run(self._function, handles, len(handles) + 1)
-        return values, count_non_finite(internals.array_view(sums).tolist())
+        return values, int(np.count_nonzero(~np.isfinite(internals.array_view(sums))))
 
     def refill(
         self, handles: Sequence[Tensor], arrays: dict[int, Array], spoiled: int
@@ -49,17 +48,18 @@ class Snapshots:
         if now != spoiled:
             return None
         for position, view in zip(self._inexact, views, strict=True):
-            if position in arrays and arrays[position].shape == view.shape:
-                np.copyto(arrays[position], view)
+            array = arrays.get(position)
+            if array is not None and array.shape == view.shape:
+                array[...] = view
             else:
-                arrays[position] = np.array(view)
-            values[position] = arrays[position]
+                array = arrays[position] = np.array(view)
+            values[position] = array
         return values
 
     def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], list[Array], int]:
         values = graphs.read_variables(handles, self._codes) if handles else []
         views = [internals.array_view(values[position]) for position in self._inexact]
-        return values, views, count_non_finite(map(on_host.norm, views))
+        return values, views, len(views) - sum(map(on_host.is_finite, views))
 
     def _read(self, code: Definition, *handles: Ref) -> list[Ref]:
         values = [
@@ -70,7 +70,3 @@ class Snapshots:
         for value in (each for each in values if each.dtype.is_floating):
             sums.append(code.cast(code.reduced("Sum", code.flat(value)), tf.float32))
         return [*map(code.unshared, values), code.op("Pack", sums)]
-
-
-def count_non_finite(numbers: Iterable[float | None]) -> int:
-    return sum(not math.isfinite(each) for each in numbers if each)
