@@ -112,7 +112,7 @@ class Session:
                 self.on_fault(fault)
             # A large report is drawn less often, so that drawing stays a small share of the run.
             ended = time.monotonic()
-            self._next_progress = ended + max(_PROGRESS_SECONDS, 30 * (ended - began))
+            self._next_progress = ended + max(_PROGRESS_SECONDS, 100 * (ended - began))
 
     def on_event(self, event: Event) -> None:
         if not self._is_anothers():

@@ -145,7 +145,7 @@ def _show(
     if watcher is not None and state.patches.active:
         try:
             watcher.observe(
-                attrs, received, passed if isinstance(passed, list | tuple) else (passed,), skipped or ()
+                attrs, received, passed if isinstance(passed, (list, tuple)) else (passed,), skipped or ()
             )
         except Exception as fault:
             state.fault(fault)

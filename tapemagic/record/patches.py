@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
 # A hook takes the call's arguments and yields once, where the real call runs. It may yield other
 # positional arguments for that call, and it may return without yielding.
 Hook = Generator[tuple[Any, ...] | None, Outcome, None]
+_ENDED = (object(),)
 
 
 class Patches:
@@ -85,7 +86,8 @@ class Patches:
                     drop_own_frame(error)
                     self._finish(running, Outcome(None, error))
                     raise
-                self._finish(running, Outcome(result, None))
+                if running:
+                    self._finish(running, Outcome(result, None))
                 return result
             except BaseException as error:
                 if tidy and interrupts.signal_behind(error) is not None:
@@ -116,9 +118,8 @@ class Patches:
         except TypeError:
             return None, args  # the real function rejects these arguments in its own words
         try:
-            return running, next(running) or args
-        except StopIteration:
-            pass
+            if (given := next(running, _ENDED)) is not _ENDED:
+                return running, given or args
         except Exception as fault:
             self._on_fault(fault)
         return None, args

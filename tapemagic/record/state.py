@@ -13,7 +13,7 @@ from tapemagic.record.op_notes import OpNote, OpNotes
 from tapemagic.record.patches import Patches
 from tapemagic.record.provenance import Provenance
 from tapemagic.record.sites import Sites
-from tapemagic.record.values import Tape
+from tapemagic.record.values import Tape, Value
 from tapemagic.settings import Settings
 from tapemagic.syntax.modules import Modules
 from tapemagic.trace import Event, Gap, GapKind, Line, Listener, Missed, Readings, Trace
@@ -36,6 +36,7 @@ class _Thread(threading.local):
     backward: BackwardPass | None = None
     differentiating: Any = None  # the forward `Value`, or graph op, whose backward step is running
     last_op: Any = None  # what TensorFlow's op callback was last given
+    last_exit: Value | None = None  # where a tensor last became Python data
     in_function = False  # the next slow-path op is a compiled function
     optimizing = False  # a Keras optimizer is applying gradients, so outside a tape only its writes matter
 

@@ -45,10 +45,10 @@ model = keras.Sequential([
 ])"""
     + CLASSIFIER,
     TRAINING_LOOP,
-    40,
+    80,
 )
 
-MLP = Workload("batch = 64" + DENSE + CLASSIFIER, TRAINING_LOOP, 160)
+MLP = Workload("batch = 64" + DENSE + CLASSIFIER, TRAINING_LOOP, 400)
 
 RNN = Workload(
     """
@@ -68,7 +68,7 @@ for _ in range(steps):
         loss = tf.reduce_mean((state - y) ** 2)
     optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights))
 """,
-    30,
+    80,
 )
 
 FIT = Workload(

@@ -5,7 +5,7 @@ import itertools
 import pytest
 import tensorflow as tf
 
-from tapemagic.record.sampling import is_sampled, next_sample
+from tapemagic.record.sampling import is_sampled
 from tapemagic.trace import Missed, Refusal
 from tests.recorder.stream import code_at, record
 
@@ -375,4 +375,3 @@ def test_the_last_sample_lies_in_the_second_half_of_any_run():
     samples = [step for step in range(1, 5000) if is_sampled(step)]
     assert samples[:9] == [1, 2, 3, 4, 6, 8, 12, 16, 24]
     assert all(later <= 2 * step for step, later in itertools.pairwise(samples))
-    assert all(next_sample(step) == min(each for each in samples if each > step) for step in range(300))

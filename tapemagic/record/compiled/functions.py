@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -24,6 +23,8 @@ from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
 from tapemagic.trace import Gap, Readings
 
+_COPY_FAILURES = (UnrepeatableError, tf.errors.OpError)
+
 
 class CheckedFunction:
     """It does not keep its function alive."""
@@ -42,8 +43,10 @@ class CheckedFunction:
         if not self.calls and _hides_a_tape(state.graphs, graph):
             state.missed("concrete-function", state.sites.here().line)
         elif self.calls and not any(each.call.stale for each in self.calls):
-            with self._giving_up():
+            try:
                 self._measuring = Measuring(function, args, self.calls, self._hand_on)
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
 
     def before_run(
         self, function: CompiledFunction, args: Sequence[Tensor], settle_all: Callable[[], None]
@@ -51,16 +54,20 @@ class CheckedFunction:
         self._runs += 1
         measured = bool(self.calls) and is_sampled(self._runs)
         if self._measuring:
-            with self._giving_up():
+            try:
                 measured = self._measuring.begin(self._runs, args, settle_all)
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
         for each in self.calls:
             each.readings = []
         return Run(function, args, self.calls, self._runs, measured, self._log.observed, self._elements)
 
     def real_arguments(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
         if self._measuring and self._measuring.meter.has_feeds:
-            with self._giving_up():
+            try:
                 return self._measuring.meter.relayed(args)
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
         return args
 
     @property
@@ -77,8 +84,10 @@ class CheckedFunction:
                     trace_of_run(self._state, self._log, run.function.graph, run.args, *each.as_traced)
                 )
         if self._measuring:
-            with self._giving_up():
+            try:
                 self._measuring.end(run.number, run.args, None if error else results or (), run.measured)
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
         for each in self.calls:
             if not self._measuring:
                 self._read_results(each, run.function, results)
@@ -87,23 +96,24 @@ class CheckedFunction:
 
     def settle(self) -> None:
         if self._measuring:
-            with self._giving_up():
+            try:
                 self._measuring.settle()
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
 
     def flush(self) -> None:
-        with self._giving_up():
+        try:
             if self._measuring and not self._measuring.finish():
                 for each in self.calls:
                     self._state.missed("unplaced", each.call.line)
+        except _COPY_FAILURES as failure:
+            self._give_up(failure)
 
-    @contextlib.contextmanager
-    def _giving_up(self) -> Iterator[None]:
+    def _give_up(self, error: Exception) -> None:
         """A copy that cannot be made, or fails, costs the numbers and nothing else."""
-        try:
-            yield
-        except UnrepeatableError as error:
+        if isinstance(error, UnrepeatableError):
             self._gap = Gap("unrepeatable-op", detail=str(error))
-        except tf.errors.OpError as error:
+        else:
             self._gap = Gap("copy-failed", detail=type(error).__name__)
             owed, self._measuring = self._measuring and self._measuring.owed, None
             for each in self.calls if owed else ():

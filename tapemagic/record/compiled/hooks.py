@@ -78,7 +78,7 @@ class CompiledCode:
             thread.in_function = False
             for token in wanted:
                 self._python.wanted.pop(token, None)
-        if checked.calls and isinstance(outcome.error, Exception | None):
+        if checked.calls and (outcome.error is None or isinstance(outcome.error, Exception)):
             with state.lock:
                 self._training[checked] = self._training.pop(checked, None)
                 checked.after_run(run, outcome)
@@ -105,9 +105,6 @@ class CompiledCode:
         self, graph: Graph, args: Sequence[Tensor], results: Sequence[Tensor], checked: CheckedFunction
     ) -> None:
         if checked.calls and checked.written and not self._state.thread.tapes:
-            # Like an eager optimizer step, this begins the variables' histories anew.
-            provenance = self._state.provenance
-            for position in checked.written if provenance.writes else ():
-                provenance.writes.pop(provenance.of(args[position]), None)
+            self._eager.record_training_step(args, checked.written)
         else:
             self._eager.record_call(graph, args, results, checked.written)

@@ -21,6 +21,8 @@ from tapemagic.record.state import State
 from tapemagic.record.values import Value
 from tapemagic.trace import Gap, Line, Readings
 
+_OWN_FILES = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
+
 
 class Tracing:
     def __init__(self, state: State, log: TracingLog, backward: BackwardHooks) -> None:
@@ -33,7 +35,6 @@ class Tracing:
         self._in_second_trace = False
         self._unfinished: list[tuple[Graph, GraphCall]] = []
         self._traced_lines: set[Line] = set()
-        self._own_files = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
 
     def attach(self) -> None:
         patches = self._state.patches
@@ -113,7 +114,7 @@ class Tracing:
         self._state.graphs.ops.setdefault(graph, {})
         try:
             self._depth += 1
-            with graphs.hide_frames(self._own_files):
+            with graphs.hide_frames(_OWN_FILES):
                 yield None
         finally:
             self._depth -= 1

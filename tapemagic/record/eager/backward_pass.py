@@ -31,26 +31,28 @@ class EagerPass:
         # On a device the norms are known only afterwards, so the values that they may call for are kept.
         self._kept = [] if on_host else [value.tensor() for value in values]
         self._unread: list[tuple[list[Value], list[Any], list[Any]]] = []
-        self._by_attrs: dict[int, list[Value]] = defaultdict(list)
+        # An op's results, by the id of its attributes. A list for each op would bring on full collections.
+        self._first: dict[int, Value] = {}
+        self._further: dict[int, list[Value]] = defaultdict(list)
         for value in values:
-            self._by_attrs[id(value.attrs)].append(value)
-        self._by_attrs.pop(id(None), None)
+            if value.attrs is not None and self._first.setdefault(id(value.attrs), value) is not value:
+                self._further[id(value.attrs)].append(value)
 
     def forward_op(self, attrs: object) -> Value | None:
-        outputs = self._by_attrs.get(id(attrs))
-        return outputs[0] if outputs else None
+        return self._first.get(id(attrs))
 
     def observe(
         self, attrs: object, received: Sequence[Any], passed: Sequence[Any], skipped: Sequence[int]
     ) -> None:
-        outputs = self._by_attrs.get(id(attrs))
-        if not outputs:
+        first = self._first.get(id(attrs))
+        if first is None:
             return
+        outputs = [first, *self._further.get(id(attrs), ())]
         for gradient in passed:
             if gradient is None:
                 self.blocked.update(dict.fromkeys(outputs, blocked_inputs(passed, skipped)))
                 break
-        if not (self.thorough or self._has_failed) and outputs[0].op in ops.TAME:
+        if not (self.thorough or self._has_failed) and first.op in ops.TAME:
             return
         if self._on_host:
             self._take(outputs, map(self._norm, received), [self._norm(each) for each in passed])

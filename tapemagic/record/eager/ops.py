@@ -73,6 +73,14 @@ class EagerOps:
             write.typed_like(variable).detail = position
         self._sweep_if_due(call.clock)
 
+    def record_training_step(self, args: Sequence[Tensor], written: Sequence[int]) -> None:
+        """A compiled one. As in eager code, it ends a step and begins the variables' histories anew."""
+        provenance = self._provenance
+        self._border.step_began = provenance.tick()
+        if writes := provenance.writes:
+            for variable in writes.keys() & {provenance.values.get(id(args[each])) for each in written}:
+                writes.pop(variable, None)
+
     def record(
         self,
         eager: object,
@@ -139,7 +147,7 @@ class EagerOps:
             elif inputs and op == "StridedSlice" and type(arg) is EagerTensor:
                 inputs.append(SCALAR)  # a bound with no history, which `x[i]` has just made
             else:
-                for item in arg if isinstance(arg, list | tuple) else (arg,):
+                for item in arg if isinstance(arg, (list, tuple)) else (arg,):
                     as_used = converted[len(inputs)] if len(inputs) < len(converted) else None
                     inputs.append(self._input(item, site, tapes, scope, as_used))
         return tuple(inputs)

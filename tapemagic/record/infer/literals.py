@@ -33,7 +33,7 @@ def is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) -
 
 
 def is_shape_or_slice(data: object) -> bool:
-    return isinstance(data, list | tuple) and len(data) <= _MOST_AXES and set(map(type, data)) == {int}
+    return isinstance(data, (list, tuple)) and len(data) <= _MOST_AXES and set(map(type, data)) == {int}
 
 
 def _leading(data: object) -> Iterator[object]:

@@ -79,6 +79,8 @@ class Origins:
                 found += site.exits
             if made and not has_left:
                 found += read_by_numpy(state, [made], each.leaves_at)
+        if not plan.named:
+            return found
         is_live = any(each.frame is not None for each in plan.named)
         contexts = live_contexts(state, innermost_frames(state)) if is_live else []
         for node, leaves_at, frame, module, scope, globals_ in plan.named:

@@ -28,6 +28,9 @@ from tapemagic.record.values import MEMORY, SCALAR, Site, Value
 from tapemagic.syntax.modules import callee_name
 
 _EXITS_PER_SITE = 512
+# Every conversion asks for these, and `|` would build them anew each time.
+_ARRAYS, _FLOATS = (np.ndarray, np.generic), (float, np.floating)
+_NO_NUMBERS = (type(None), str, bytes, bool)
 
 
 class Border:
@@ -53,12 +56,12 @@ class Border:
         self, data: object, site: Site, tensor: Tensor = None, only_argument: ast.expr | None = None
     ) -> Value:
         """The value for Python or NumPy data that is being made into `tensor`."""
-        is_array = isinstance(data, np.ndarray | np.generic)
-        if not is_array and (data is None or isinstance(data, str | bytes | bool) or site.through & IN_LAYER):
+        is_array = isinstance(data, _ARRAYS)
+        if not is_array and (isinstance(data, _NO_NUMBERS) or site.through & IN_LAYER):
             return SCALAR
         origins = self._origins(data, site, is_array, only_argument)
         op = "Const" if not origins and tensor is not None and self._is_written_out(site) else ""
-        is_earlier = isinstance(data, float | np.floating) and self._walks.reads_earlier_tensor(site)
+        is_earlier = isinstance(data, _FLOATS) and self._walks.reads_earlier_tensor(site)
         if not (origins or is_array or op or is_earlier) and isinstance(data, int | float):
             return SCALAR
         value = Value("join" if origins else "constant", op, origins, site, (), self._provenance.tick())
@@ -112,9 +115,11 @@ class Border:
         method = sys._getframe(3).f_code.co_name
         if not self._state.thread.muted and method not in internals.DEAD_END_EXITS:
             site = self._state.sites.here()
-            self._keep_exit(site, exit_of(self._state, "numpy", [self._provenance.of(tensor)], site))
+            left = exit_of(self._state, "numpy", [self._provenance.of(tensor)], site)
+            self._state.thread.last_exit = left
+            self._keep_exit(site, left)
             if method == "__int__":
-                self._last_integer_exit = site.exits[-1].clock
+                self._last_integer_exit = left.clock
         yield from ()
 
     def _on_numpy_call(self) -> None:
@@ -147,10 +152,9 @@ class Border:
 
     def _on_numpy(self, tensor: Tensor) -> Hook:
         array = (yield None).result
-        if isinstance(array, np.ndarray) and not self._state.thread.muted:
-            exits = self._state.sites.here().exits
-            if exits and exits[-1].inputs and exits[-1].inputs[0].tensor() is tensor:
-                self._arrays[id(array)] = (weakref.ref(array), exits[-1])
+        left = None if self._state.thread.muted else self._state.thread.last_exit
+        if left and left.inputs and left.inputs[0].tensor() is tensor and isinstance(array, np.ndarray):
+            self._arrays[id(array)] = (weakref.ref(array), left)
 
     def _on_numpy_function(self, func: object, inp: Any, *_: object, **__: object) -> Hook:
         if self._state.thread.muted or not tf.executing_eagerly():
@@ -170,9 +174,11 @@ class Border:
             return (
                 exit_of(self._state, "constant", [value_of(self._state, each, site) for each in held], site),
             )
-        if site.line is None or self._walks.are_none(site):
+        if site.line is None:
             return ()
         if not is_array:
+            if self._walks.are_none(site):
+                return ()
             frames = innermost_frames(self._state)
             may_be_index = self._last_integer_exit > self.step_began and not site.through & IN_KERAS
             if not frames or is_literal(data, site, frames[0], may_be_index):
