@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import Literal, NamedTuple
 
 from tapemagic.diagnose.claims import Claim
-from tapemagic.diagnose.flow import members
+from tapemagic.diagnose.flow import Flow, members
 from tapemagic.diagnose.history import as_measure
 from tapemagic.diagnose.places import locate
 from tapemagic.diagnose.scene import Scene
@@ -101,10 +103,12 @@ class FlowGraph:
         """The ops between the sources and the target. With none there, those that made the target."""
         flow = self._flow
         guilty = {index for _, claim in self._blame for index in claim.nodes}
-        is_connected = flow.at_targets(flow.reach)
+        is_connected, feeds_target = flow.at_targets(flow.reach), _feeding_past_bodies(flow)
+        if any(flow.feeds_target[index] and not feeds_target[index] for index in guilty):
+            feeds_target = flow.feeds_target
         for index, node in enumerate(flow.nodes):
             matters = any(flow.reach[given] if is_connected else node.real for given in node.inputs)
-            if index in guilty or (matters and flow.feeds_target[index]):
+            if index in guilty or (matters and feeds_target[index]):
                 yield index
 
     def _statement_start(self, node: Node) -> tuple[str, int]:
@@ -235,6 +239,25 @@ class FlowGraph:
 
 def source_id(position: int) -> str:
     return f"s{position}"
+
+
+def _feeding_past_bodies(flow: Flow) -> list[bool]:
+    """What feeds the target, but for the body of a `custom_gradient` that reads only its arguments.
+
+    The gradient goes around such a body, which would look like a path without one.
+    """
+    found = [False] * len(flow.nodes)
+    for target in flow.trace.targets:
+        found[target] = True
+    for index in reversed(range(len(found))):
+        inputs = [given for given, _, _ in flow.edges[index]] if found[index] else []
+        if flow.nodes[index].kind == "custom":
+            arguments = [given for given in inputs if flow.nodes[given].op != "closure"]
+            passed = reduce(or_, (flow.reach[given] for given in arguments), 0)
+            inputs = arguments if passed == flow.reach[index] else inputs
+        for given in inputs:
+            found[given] = True
+    return found
 
 
 def _layers(node: Node) -> tuple[str, ...]:

@@ -156,7 +156,7 @@ def _call(call: GradientCall, findings: Mapping[str, Finding]) -> Json:
         "findings": call.findings,
         "unmeasured": call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}",
         "columns": tables.columns(call),
-        "variables": [_variable(row, affected) for row in tables.rows(call)],
+        "variables": [_variable(row, affected) for row in tables.rows(call, own)],
         "steps": call.history_steps,
         "loss": [_rounded(value) for value in call.loss_history],
         "termColumns": tables.term_columns(call),
@@ -168,7 +168,6 @@ def _call(call: GradientCall, findings: Mapping[str, Finding]) -> Json:
 
 def _variable(row: tables.Row, affected: Container[str]) -> Json:
     name, source = row.cells[0], row.source
-    # A gradient that vanishes or explodes leaves the status `ok`.
     is_problem = tables.is_troubled(row) or name in affected
     variable: Json = {
         "name": name,

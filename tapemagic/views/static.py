@@ -40,7 +40,7 @@ def render(report: Report, change: str | None = None) -> str:
             f'<div style="{_bar("unknown")}">{_prose(wording.unseen_text(gap))}</div>'
             for gap in report.unseen
         ),
-        *map(_variables, report.gradient_calls[:_MAX_CALLS]),
+        *(_variables(call, report) for call in report.gradient_calls[:_MAX_CALLS]),
         f"<div>… and {wording.count(further_calls, 'more gradient call')}</div>" if further_calls > 0 else "",
     ]
     # The last two classes keep MathJax away from dollar signs in the user's code.
@@ -121,8 +121,8 @@ def _image(finding: Finding, report: Report) -> str:
     )
 
 
-def _variables(call: GradientCall) -> str:
-    rows, rest = tables.capped_rows(call, _MAX_ROWS)
+def _variables(call: GradientCall, report: Report) -> str:
+    rows, rest = tables.capped_rows(call, report.findings, _MAX_ROWS)
     table = _table(tables.columns(call), map(_cells, rows)) if rows else ""
     terms = (map(escape, cells) for cells in tables.term_rows(call))
     reason = call.unmeasured_reason and f"unmeasured: {call.unmeasured_reason}"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tapemagic.report import GradientCall, Source, Status, Term, Watched
+from tapemagic.report import Finding, GradientCall, Source, Status, Term, Watched
 from tapemagic.views import wording
 
 _BLANK = "–"
@@ -39,24 +40,34 @@ def columns(call: GradientCall) -> tuple[str, ...]:
     return "variable", "status", "norm", *extra, "shape", "dtype", "watched", "reaches target"
 
 
-def rows(call: GradientCall) -> list[Row]:
-    shown = columns(call)
+def rows(call: GradientCall, findings: Iterable[Finding]) -> list[Row]:
+    """A gradient that arrives but is wrong, or explodes, has the status `ok`. Its row names the cause."""
+    shown, own = columns(call), set(call.findings)
+    blamed: dict[str, Finding] = {}
+    for finding in (each for each in findings if each.id in own and each.severity != "note"):
+        blamed.update((name, finding) for name in finding.sources if name not in blamed)
 
     def row(texts: dict[str, str], tone: wording.Tone, source: Source | None) -> Row:
         return Row(tuple(texts.get(column, _BLANK) for column in shown), tone, source)
 
-    asked = [row(_source_texts(source), _STATUS_TONES[source.status], source) for source in call.sources]
+    def source_row(source: Source) -> Row:
+        texts, finding = _source_texts(source), blamed.get(source.name)
+        if source.status != "ok" or finding is None:
+            return row(texts, _STATUS_TONES[source.status], source)
+        texts["status"] = f"{wording.SIGNS[finding.severity]} {finding.cause}"
+        return row(texts, "error" if finding.severity == "error" else "warning", source)
+
     # A loop may make a variable under the same name in every pass.
     others = [
         row(_watched_texts(other, times), "unknown", None)
         for other, times in Counter(call.also_watched).items()
     ]
-    return asked + others
+    return [*map(source_row, call.sources), *others]
 
 
-def capped_rows(call: GradientCall, limit: int) -> tuple[list[Row], str | None]:
+def capped_rows(call: GradientCall, findings: Iterable[Finding], limit: int) -> tuple[list[Row], str | None]:
     """At most `limit` rows, problems before the rest, and a line on those left out."""
-    everything = rows(call)
+    everything = rows(call, findings)
     ranked = sorted(range(len(everything)), key=lambda index: not is_troubled(everything[index]))
     left_out = Counter(everything[index].status for index in ranked[limit:])
     tally = ", ".join(f"{status} ({number:,})" for status, number in left_out.items())

@@ -29,7 +29,7 @@ def render(report: Report, change: str | None = None, *, colour: bool = False) -
         "\n".join(filter(None, headline)),
         *(_finding(finding, paint) for finding in wording.problems(report)),
         "\n".join(notes),
-        *map(_variables, report.gradient_calls[:_MAX_CALLS]),
+        *(_variables(call, report) for call in report.gradient_calls[:_MAX_CALLS]),
         f"… and {wording.count(further_calls, 'more gradient call')}" if further_calls > 0 else "",
         "\n".join(map(wording.unseen_text, report.unseen)),
     ]
@@ -83,8 +83,8 @@ def _note(finding: Finding) -> str:
     return f"note[{finding.cause}]: {finding.message} ({wording.place(finding.location)}{inferred})"
 
 
-def _variables(call: GradientCall) -> str:
-    rows, rest = tables.capped_rows(call, _MAX_ROWS)
+def _variables(call: GradientCall, report: Report) -> str:
+    rows, rest = tables.capped_rows(call, report.findings, _MAX_ROWS)
     lines = _aligned([tables.columns(call), *(row.cells for row in rows)]) if rows else []
     if rest:
         lines.append(rest)

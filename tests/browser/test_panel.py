@@ -276,3 +276,22 @@ def test_hostile_names_stay_text_on_the_page(show, page):
     expect(plot(panel, "chain").locator(".hovertext")).to_contain_text(reports.HOSTILE)
     assert panel.locator("img, script").count() == 0
     assert page.evaluate("window.pwned") is None
+
+
+def test_a_loss_that_runs_away_gets_a_log_scale(show):
+    [call] = reports.trained().gradient_calls
+    runaway = replace(call, loss_history=tuple(10.0**step for step in range(call.steps)))
+    for shown, scale in ((call, "linear"), (runaway, "log")):
+        panel = show(Report((shown,)))
+        wait_until_drawn(panel)
+        drawn = plot(panel, "history").locator(".js-plotly-plot")
+        assert drawn.evaluate("plot => plot.layout.yaxis2.type") == scale
+        assert overlapping_labels(panel) == []
+
+
+def test_a_log_scale_shows_both_its_ends(show):
+    [call] = reports.trained(steps=8).gradient_calls
+    steady = replace(call.sources[0], update_history=(0.3,) * call.steps)
+    panel = show(Report((replace(call, sources=(steady,)),)))
+    expect(plot(panel, "updates").locator(".ytick text")).to_have_text(["0.1", "1"], use_inner_text=False)
+    expect(plot(panel, "updates").locator(".ytick text").last).to_be_visible()

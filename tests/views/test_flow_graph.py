@@ -68,3 +68,23 @@ def test_the_sums_of_a_residual_model_make_no_loop():
         sorter.add(edge.end, edge.start)
     assert set(sorter.static_order()) == {node.id for node in call.nodes}
     assert [node.label for node in call.nodes].count("AddV2") == 3
+
+
+def test_a_compiled_custom_gradient_is_not_drawn_as_a_path_without_gradient():
+    @tf.custom_gradient
+    def reverse(given):
+        same = tf.identity(given)
+        return same, lambda slope: -slope
+
+    @tf.function(autograph=False)
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.sin(reverse(w * 2.0))
+        return tape.gradient(loss, w)
+
+    w = tf.Variable(1.5)
+    with tapemagic.check() as run:
+        step()
+    [call] = run.report.gradient_calls
+    assert {edge.state for edge in call.edges} == {"live"}
+    assert all(node.live for node in call.nodes)

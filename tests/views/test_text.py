@@ -9,6 +9,15 @@ from tests.views import reports
 from tests.views.reports import call, finding, source
 
 
+@pytest.mark.parametrize(("severity", "status"), [("warning", "! diverging"), ("note", "✓ ok")])
+def test_a_variable_with_a_fault_is_not_called_ok(severity, status):
+    sources = (source("w"), source("b"))
+    found = finding(cause="diverging", severity=severity)
+    report = Report((call(*sources, findings=(found.id,)), call(*sources)), (found,))
+    rows = re.findall(r"^  ([wb]) +(\S \S+)", text.render(report), re.MULTILINE)
+    assert rows == [("w", status), ("b", "✓ ok"), ("w", "✓ ok"), ("b", "✓ ok")]
+
+
 def test_a_finding_reads_like_a_compiler_error():
     assert text.render(reports.cut()).splitlines() == [
         "tapecheck: 1 error: `w` gets no gradient",

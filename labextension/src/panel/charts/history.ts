@@ -1,4 +1,4 @@
-import type { Annotations, Data, Layout } from 'plotly.js';
+import type { Annotations, Data, Layout, LayoutAxis } from 'plotly.js';
 
 import type { Call, Measure, Source } from '../../content';
 import { type Canvas, type Figure, plain } from '../plot';
@@ -17,6 +17,7 @@ import {
 import { legend, lineStyle, withLonePoints } from './series';
 
 const MOST_LINES = 8;
+const LINEAR_DECADES = 4;
 const [LOSS_HEIGHT, TITLE_HEIGHT, NORMS_HEIGHT, BAND_HEIGHT] = [58, 28, 165, 16];
 
 interface Failure {
@@ -97,6 +98,13 @@ function title(text: string, y: number, { palette }: Canvas): Partial<Annotation
     showarrow: false,
     font: { color: palette.text },
   };
+}
+
+/** On a linear scale, a loss that grows or falls by powers of ten looks flat but for one end. */
+function lossAxis(loss: (number | null)[], { palette }: Canvas): Partial<LayoutAxis> {
+  const range = decades(loss);
+  const isWide = range[1] - range[0] > LINEAR_DECADES && loss.every((value) => value === null || value > 0);
+  return isWide ? logAxis(palette, range, 3) : { ...axis(palette), nticks: 4, tickformat: '.4~g' };
 }
 
 function lines(call: Call, sources: Source[], lit: Highlight | null): Data[] {
@@ -200,7 +208,7 @@ function overSteps(
     NORMS_HEIGHT / 13,
   );
   const left = Math.max(few ? 44 : names.margin, bands.length ? 68 : 0);
-  const top = hasLoss ? 16 : 4;
+  const top = hasLoss ? 16 : 8; // plotly hides a tick label that does not fit
   const bottom = 36;
 
   const colourBar = { y: normsDomain[0], yanchor: 'bottom', len: normsDomain[1] - normsDomain[0], x: 1 };
@@ -234,10 +242,8 @@ function overSteps(
     },
     yaxis: { ...(few ? logAxis(palette, range, 6) : names.axis), domain: normsDomain, visible: anyNorm },
     yaxis2: {
-      ...axis(palette),
+      ...lossAxis(loss, canvas),
       domain: [hasLoss ? 1 - LOSS_HEIGHT / inner : 0.99, 1],
-      nticks: 4,
-      tickformat: '.4~g',
       visible: hasLoss,
     },
     yaxis3: {

@@ -57,8 +57,8 @@ function wrap(text: string, columns: number): string[] {
   let rest = text.trim();
   while (rest.length > columns && lines.length < MOST_LINES - 1) {
     const head = rest.slice(0, columns);
-    const natural = (/^.*[\s(/,]/.exec(head) ?? /^.*[._[]/.exec(head))?.[0].length ?? 0;
-    const end = natural >= columns / 3 ? natural : columns;
+    const breaks = [/^.*[\s(/,]/, /^.*[._[]/].map((pattern) => pattern.exec(head)?.[0].length ?? 0);
+    const end = breaks.find((length) => length >= columns / 3) ?? columns;
     lines.push(rest.slice(0, end).trimEnd());
     rest = rest.slice(end).trimStart();
   }
