@@ -181,7 +181,7 @@ def _variable(row: tables.Row, affected: Container[str]) -> Json:
             "norm": _rounded(source.norm),
             "normText": tables.norm_text(source),
             "status": source.last_status,
-            "statusText": wording.STATUS_WORDS[source.last_status],
+            "statusText": tables.status_text(source, source.last_status),
             "history": [_rounded(value) for value in source.history],
             "updates": [_rounded(value) for value in source.update_history],
             "node": source.node,

@@ -53,7 +53,7 @@ def rows(call: GradientCall, findings: Iterable[Finding]) -> list[Row]:
     def source_row(source: Source) -> Row:
         texts, finding = _source_texts(source), blamed.get(source.name)
         if source.status != "ok" or finding is None:
-            return row(texts, _STATUS_TONES[source.status], source)
+            return row(texts, "unknown" if _is_idle(source) else _STATUS_TONES[source.status], source)
         texts["status"] = f"{wording.SIGNS[finding.severity]} {finding.cause}"
         return row(texts, "error" if finding.severity == "error" else "warning", source)
 
@@ -87,6 +87,10 @@ def norm_text(source: Source) -> str:
     return wording.measure(source.norm)
 
 
+def status_text(source: Source, status: Status) -> str:
+    return wording.STATUS_WORDS["zero" if _is_idle(source) else status]
+
+
 def term_columns(call: GradientCall) -> tuple[str, ...]:
     extra = [key for key in ("norm", "cosine") if any(getattr(term, key) is not None for term in call.terms)]
     return "term", "value", *extra, "reaches"
@@ -97,10 +101,15 @@ def term_rows(call: GradientCall) -> list[tuple[str, ...]]:
     return [tuple(_term_texts(term, call)[column] for column in shown) for term in call.terms]
 
 
+def _is_idle(source: Source) -> bool:
+    """A zero that is no fault of its own, as at a minimum or after a dead layer, still earns no tick."""
+    return source.status == "ok" and source.norm == 0
+
+
 def _source_texts(source: Source) -> dict[str, str]:
     return {
         "variable": source.name,
-        "status": wording.STATUS_WORDS[source.status],
+        "status": status_text(source, source.status),
         "norm": norm_text(source),
         "update": _BLANK if source.update is None else wording.measure(source.update),
         "error": _BLANK if source.error is None else wording.share(source.error),

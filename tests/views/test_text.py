@@ -18,6 +18,11 @@ def test_a_variable_with_a_fault_is_not_called_ok(severity, status):
     assert rows == [("w", status), ("b", "✓ ok"), ("w", "✓ ok"), ("b", "✓ ok")]
 
 
+def test_a_zero_without_a_finding_has_no_tick():
+    rendered = text.render(Report((call(source("w", norm=0.0)),)))
+    assert re.search(r"^  w +○ zero +0 ", rendered, re.MULTILINE)
+
+
 def test_a_finding_reads_like_a_compiler_error():
     assert text.render(reports.cut()).splitlines() == [
         "tapecheck: 1 error: `w` gets no gradient",
