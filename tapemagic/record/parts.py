@@ -57,6 +57,14 @@ class Part:
         """Around each eager call of a compiled function. `run` is a `compiled.runs.Run`."""
         yield from ()
 
+    def keep_trace(self) -> object:
+        """What it has learned from the stock step that was just traced. This outlives the check."""
+        return None
+
+    def recall_trace(self, kept: Any) -> bool:
+        """Takes that back in a later check, or None. False if it must see the step traced again."""
+        return True
+
     def flush(self) -> None:
         """A check is about to begin or end: report what is pending."""
 

@@ -41,7 +41,7 @@ class Recorder:
         functions = PythonFunctions(state, border)
         ops = EagerOps(state, border, functions)
         self._calls = EagerCalls(state, border, self._parts)
-        self._compiled = CompiledCode(state, log, ops, backward)
+        self._compiled = CompiledCode(state, log, ops, backward, self._parts)
         execution, tapes = ExecutionHooks(state, ops, self._parts), Tapes(state, self._calls, self._compiled)
         try:
             for hooks in (border, execution, functions, backward, self._compiled, tapes):

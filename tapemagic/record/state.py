@@ -46,6 +46,7 @@ class State:
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
+        self.events = 0  # how many were told
         self.settings: dict[Listener, Settings] = {}
         self.handle = weakref.ref(self)
         self.patches = Patches(self.fault)
@@ -83,6 +84,7 @@ class State:
             listener.on_step(trace, readings)
 
     def event(self, event: Event) -> None:
+        self.events += 1
         for listener in self.listeners:
             listener.on_event(event)
 

@@ -67,6 +67,9 @@ class Verifier(Part):
     def attach(self) -> None:
         self._state.patches.on_restore(self.forget)
 
+    def recall_trace(self, kept: Any) -> bool:
+        return not self._checks  # a replay needs the backward passes of custom gradients
+
     def flush(self) -> None:
         if self._checks and self._diagnosis is None:
             self.forget()

@@ -16,13 +16,16 @@ from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.compiled.tracing_log import TracingLog
 from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor, graphs
+from tapemagic.record.parts import Part
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
 
 
 class CompiledCode:
-    def __init__(self, state: State, log: TracingLog, eager: EagerOps, backward: BackwardHooks) -> None:
+    def __init__(
+        self, state: State, log: TracingLog, eager: EagerOps, backward: BackwardHooks, parts: Sequence[Part]
+    ) -> None:
         self._state = state
         self._log = log
         self.run_hooks: list[RunHook] = []
@@ -31,7 +34,7 @@ class CompiledCode:
         # In the order of their latest runs, which may be measured after the user's function is gone.
         self._training: dict[CheckedFunction, None] = {}
         self._python = PythonResults()
-        self._tracing = Tracing(state, log, backward)
+        self._tracing = Tracing(state, log, backward, parts)
 
     def attach(self) -> None:
         patches = self._state.patches

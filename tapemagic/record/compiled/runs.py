@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tapemagic.record.compiled.renaming import Renaming
 from tapemagic.record.compiled.traces import GraphTrace
-from tapemagic.record.compiled.tracing_log import Gradient, GraphCall, Link, TracingLog
+from tapemagic.record.compiled.tracing_log import GraphCall, Link, TracingLog
 from tapemagic.record.graphs.functions import graphs_of
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.patches import Hook
-from tapemagic.record.values import Value
 from tapemagic.trace import Readings
 
 
@@ -27,12 +25,12 @@ class RunningCall:
         self.has_steps = False
         seen = log.observed(graph)
         for link in path:
-            op = _counterparts(seen, graph)[link.op]
+            op = Renaming(seen, graph).name(link.op)
             self.path += (link._replace(op=op),)
             seen = log.observed(graphs_of(seen.get_operation_by_name(link.op))[link.function])
             graph = graphs_of(graph.get_operation_by_name(op))[link.function]
-        self._ops = _counterparts(seen, graph)
-        self.call = self._renamed(call)
+        renaming = Renaming(seen, graph)
+        self.name, self.call = renaming.name, renaming.call(call)
 
     def graph_in(self, outermost: Graph) -> Graph:
         """The graph that holds the call."""
@@ -45,35 +43,6 @@ class RunningCall:
         self.found = found._replace(
             nodes={self.name(name): node for name, node in found.nodes.items()},
             inputs={self.name(name): nodes for name, nodes in found.inputs.items()},
-        )
-
-    def name(self, op_or_tensor: str) -> str:
-        """What the graph that runs calls an op or a tensor of the graph that was seen being traced."""
-        op, colon, index = op_or_tensor.partition(":")
-        return self._ops.get(op, op) + colon + index
-
-    def _renamed(self, call: GraphCall) -> GraphCall:
-        name = self.name
-
-        def renamed(tensors: Sequence[Value | Symbol]) -> list[Value | Symbol]:
-            return [
-                each._replace(name=name(each.name)) if isinstance(each, Symbol) else each for each in tensors
-            ]
-
-        return dataclasses.replace(
-            call,
-            targets=renamed(call.targets),
-            sources=renamed(call.sources),
-            scale=call.scale and name(call.scale),
-            gradients=call.gradients
-            and [
-                each and Gradient(name(each.values), each.indices and name(each.indices))
-                for each in call.gradients
-            ],
-            backflow={
-                name(op): (list(map(name, received)), [each and name(each) for each in passed])
-                for op, (received, passed) in call.backflow.items()
-            },
         )
 
 
@@ -92,8 +61,3 @@ class Run(NamedTuple):
 
 # It yields once, where the function runs, and resumes after the run's steps were handed on.
 RunHook = Callable[[Run], Hook]
-
-
-def _counterparts(seen: Graph, running: Graph) -> dict[str, str]:
-    pairs = zip(seen.get_operations(), running.get_operations(), strict=False)
-    return {one.name: other.name for one, other in pairs}

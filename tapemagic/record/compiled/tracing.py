@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -11,10 +13,12 @@ import tensorflow as tf
 from tapemagic.record import loss_scale
 from tapemagic.record.backward import BackwardHooks, GraphPass
 from tapemagic.record.compiled import retrace
+from tapemagic.record.compiled.stock_traces import StockTraces
 from tapemagic.record.compiled.traces import trace_unfinished
 from tapemagic.record.compiled.tracing_log import Gradient, GraphCall, TracingLog
 from tapemagic.record.internals import EagerTensor, Graph, Tensor, graphs
 from tapemagic.record.op_notes import Symbol
+from tapemagic.record.parts import Part
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
@@ -25,11 +29,12 @@ _OWN_FILES = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
 
 
 class Tracing:
-    def __init__(self, state: State, log: TracingLog, backward: BackwardHooks) -> None:
+    def __init__(self, state: State, log: TracingLog, backward: BackwardHooks, parts: Sequence[Part]) -> None:
         self.run_lines: set[Line] = set()  # of the gradient calls that have run
         self._state = state
         self._log = log
         self._backward = backward
+        self._stock = StockTraces(state, log, parts)
         self._broken: WeakSet[object] = WeakSet()  # Python functions whose failure has been looked at
         self._depth = 0  # of nested traces, on any thread: replicas trace on their own
         self._in_second_trace = False
@@ -132,18 +137,25 @@ class Tracing:
             error = retrace.repeat_failure(self._state, args, kwargs, broken)
             self._traced_lines = traced
         if error is None and concrete.graph not in self._state.graphs.ops and not graphs.is_saving():
-            self._state.graphs.ops[concrete.graph] = {}
-            was, self._in_second_trace = self._in_second_trace, True
-            try:
-                retrace.find_calls(self._state, self._log, concrete, args, kwargs, options)
-            finally:
-                self._in_second_trace = was
+            trace_again = functools.partial(self._trace_again, concrete, args, kwargs, options)
+            if self._depth or self._state.thread.tapes:
+                trace_again()
+            else:
+                self._stock.recall_or_trace(concrete.graph, trace_again)
         if self._depth == 0:
             unfinished, self._unfinished = self._unfinished, []
             for graph, call in unfinished if isinstance(error, Exception) else ():
                 trace = trace_unfinished(self._state, self._log, graph, call, (args, kwargs))
                 self.run_lines.add(call.line)
                 self._state.step(trace, Readings((None,) * len(call.sources), gap=Gap("trace-raised")))
+
+    def _trace_again(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
+        self._state.graphs.ops[concrete.graph] = {}
+        was, self._in_second_trace = self._in_second_trace, True
+        try:
+            retrace.find_calls(self._state, self._log, concrete, args, kwargs, options)
+        finally:
+            self._in_second_trace = was
 
 
 def _gradient(tensor: Any) -> Gradient | None:

@@ -15,7 +15,7 @@ from tapemagic.record.internals import graphs, optimizers
 from tapemagic.record.parts import Part, Step, StepResult
 from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
-from tapemagic.record.updates import holders, scopes
+from tapemagic.record.updates import holders, scopes, stale
 from tapemagic.record.updates.changes import Variables
 from tapemagic.record.updates.compiled import CompiledUpdates
 from tapemagic.record.updates.eager import EagerUpdates
@@ -60,6 +60,18 @@ class UpdateHooks(Part):
     def on_run(self, run: Run) -> Hook:
         if not self._applying and self._is_on():
             yield from self._compiled.run(run)
+
+    def keep_trace(self) -> object:
+        contents = stale.fitted_contents() if self._is_on() else None
+        return contents and (contents, self._optimizers.given())
+
+    def recall_trace(self, kept: Any) -> bool:
+        """Where the model has changed, only a new trace can tell whether the step is stale."""
+        if not kept or kept[0] != stale.fitted_contents():
+            return False
+        for each in kept[1]:
+            self._optimizers.give(each)
+        return True
 
     def flush(self) -> None:
         state = self._state

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import weakref
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -49,6 +49,14 @@ class Known:
         return Rate(_number(self.last_rate if kept is None else kept), True)
 
 
+class Given(NamedTuple):
+    """What an optimizer was given while graphs were traced."""
+
+    optimizer: weakref.ref[Any]
+    traced: frozenset[int]
+    bounded: frozenset[int]
+
+
 class Optimizers:
     def __init__(self) -> None:
         self._known: weakref.WeakKeyDictionary[Any, Known] = weakref.WeakKeyDictionary()
@@ -63,6 +71,16 @@ class Optimizers:
     def counting_in(self, written: set[int]) -> list[Known]:
         """Those whose step counter is among these variables."""
         return [known for each, known in list(self._known.items()) if counter_of(each) in written]
+
+    def given(self) -> list[Given]:
+        known = list(self._known.values())
+        return [Given(each.reference, frozenset(each.traced), frozenset(each.bounded)) for each in known]
+
+    def give(self, given: Given) -> None:
+        if given.traced and (optimizer := given.optimizer()) is not None:
+            known = self.of(optimizer)
+            known.traced |= given.traced
+            known.bounded |= given.bounded
 
     def clear(self) -> None:
         self._known.clear()

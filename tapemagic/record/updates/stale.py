@@ -78,8 +78,7 @@ class Watches:
         if model is None:
             named, name = named_by(code, args, kwargs), getattr(code, "__name__", "")
         else:
-            optimizer = Named(f"{model.name}.optimizer", getattr(model, "optimizer", None), False)
-            named, name = [Named(model.name, model, optimizers.has_stock_step(model)), optimizer], None
+            named, name = _named_by_fit(model), None
         self._call = _Call(id(graph), watch or self._watches.setdefault(graph, _Watch(named)), named, name)
 
     def run(self, graph: Graph, traced: Traced | None) -> None:
@@ -95,6 +94,17 @@ class Watches:
     def clear(self) -> None:
         self._watches.clear()
         self._call = None
+
+
+def fitted_contents() -> set[object] | None:
+    """Tells apart what the running `fit` should train, and with what. None outside a `fit`."""
+    model = optimizers.fitted_model(callers())
+    return None if model is None else _contents(_named_by_fit(model))
+
+
+def _named_by_fit(model: Any) -> list[Named]:
+    optimizer = Named(f"{model.name}.optimizer", getattr(model, "optimizer", None), False)
+    return [Named(model.name, model, optimizers.has_stock_step(model)), optimizer]
 
 
 def _contents(named: Sequence[Named]) -> set[object]:
