@@ -108,7 +108,7 @@ def test_a_replay_traces_again(traces):
 
 @keras_3
 def test_a_layer_that_is_frozen_after_a_check_makes_the_step_stale():
-    verify("""\
+    report = verify("""\
         # %%
         import keras, numpy as np, tapemagic
         x = np.random.default_rng(0).normal(size=(8, 3)).astype("float32")
@@ -121,6 +121,8 @@ def test_a_layer_that_is_frozen_after_a_check_makes_the_step_stale():
         # %%
         model.train_on_batch(x, x[:, :1])  # cause: stale-trace
     """)
+    assert [each.cause for each in report.findings] == ["stale-trace"]
+    assert not report.gradient_calls[0].also_watched  # the step that runs does ask for their gradients
 
 
 @keras_3

@@ -15,7 +15,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.record import internals
-from tapemagic.record.compiled.outline import has_backward_ops
+from tapemagic.record.compiled.outline import has_backward_ops, written_inputs
 from tapemagic.record.compiled.side_effects import NewVariable, without_side_effects
 from tapemagic.record.compiled.tracing_log import GraphCall, TracingLog
 from tapemagic.record.graphs.functions import all_ops, graphs_of, token_of
@@ -162,8 +162,16 @@ def _fitted(state: State, call: GraphCall, second: Graph, original: Graph) -> Gr
         call,
         targets=[Symbol(id(original), results[-1].outputs[0].name)],
         sources=[moved(each) for each in call.sources],
+        watched=_not_written(call.watched, original),
         gradients=None,
         blocked={},
         backflow={},
         stale=True,
     )
+
+
+def _not_written(variables: list[Value], graph: Graph) -> list[Value]:
+    """The graph may well ask for the others' gradients, though the second trace does not."""
+    names = {graph.inputs[position].name for position in written_inputs(graph)}
+    written = {id(outer) for outer, inner in graph.captures if inner.name in names}
+    return [each for each in variables if id(each.tensor()) not in written]
