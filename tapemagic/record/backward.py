@@ -152,7 +152,7 @@ def _show(
 
 
 def blocked_inputs(passed: Sequence[Any], skipped: Sequence[int]) -> tuple[int, ...]:
-    return tuple(position for position, each in enumerate(passed) if each is None and position not in skipped)
+    return tuple([at for at, each in enumerate(passed) if each is None and at not in skipped])
 
 
 def _floating_name(gradient: Any, op: Operation) -> str | None:

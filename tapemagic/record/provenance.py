@@ -33,10 +33,10 @@ class Provenance:
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         value.shape = internals.shape_of(tensor)
-        value.dtype = internals.dtype_code(tensor)
+        dtype = value.dtype = internals.dtype_code(tensor)
         # A callback in Python would swallow an interrupt that fell on it. This one runs `pop(key, ref)`.
         key = id(tensor)
-        on_death = MethodType(self._forget_variable if value.dtype == RESOURCE else self._pop, key)
+        on_death = MethodType(self._forget_variable if dtype == RESOURCE else self._pop, key)
         value.ref = weakref.ref(tensor, on_death)
         self.values[key] = value
         return value
@@ -54,7 +54,7 @@ class Provenance:
 
     def contents(self, variable: Value) -> tuple[Value, ...]:
         """The inputs of a read of this variable."""
-        if variable.detail is None:
+        if variable.detail is None and "Iterator" not in variable.op:
             describe_variable(variable)  # a new handle gets its owner only after its first write
         return rules.read_inputs(variable, self.writes.get(variable))
 
@@ -68,11 +68,11 @@ class Provenance:
         now = self.tick()
         spans = [(tape.start - MEMORY, tape.end or now) for tape in tapes]
         seen = {*self.values.copy().values(), *self.writes.copy().values(), *roots}
-        pending, dropped = list(seen), 0
+        pending, dropped, old = list(seen), 0, now - MEMORY
         while pending:
             value = pending.pop()
             clock = value.clock
-            if clock < now - MEMORY and not any(start <= clock <= end for start, end in spans):
+            if clock < old and (value.inputs or value.forward) and not any(a <= clock <= b for a, b in spans):
                 dropped += self._cut_off(value)
             for earlier in value.inputs:
                 if earlier not in seen:
@@ -82,7 +82,7 @@ class Provenance:
         while self._marks[0][0] < now - MEMORY + _SWEEP_EVERY and len(self._marks) > 1:
             self._first_known_id = self._marks.popleft()[1]
         self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, OP_LIMIT // 4))
-        return sum(value.kind not in _NOT_OPS for value in seen)
+        return sum([value.kind not in _NOT_OPS for value in seen])
 
     def _cut_off(self, value: Value) -> bool:
         value.forward = None

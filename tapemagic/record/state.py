@@ -35,6 +35,7 @@ class _Thread(threading.local):
     muted = False  # ops run unrecorded: our own, or a backward pass that no tape records
     backward: BackwardPass | None = None
     differentiating: Any = None  # the forward `Value`, or graph op, whose backward step is running
+    op_callbacks: list[Any] | None = None  # TensorFlow's own list, which is slow to ask for
     last_op: Any = None  # what TensorFlow's op callback was last given
     last_exit: Value | None = None  # where a tensor last became Python data
     in_function = False  # the next slow-path op is a compiled function

@@ -47,13 +47,14 @@ class EagerPass:
         first = self._first.get(id(attrs))
         if first is None:
             return
-        outputs = [first, *self._further.get(id(attrs), ())]
         for gradient in passed:
             if gradient is None:
-                self.blocked.update(dict.fromkeys(outputs, blocked_inputs(passed, skipped)))
+                if blocked := blocked_inputs(passed, skipped):
+                    self.blocked.update(dict.fromkeys((first, *self._further.get(id(attrs), ())), blocked))
                 break
-        if not (self.thorough or self._has_failed) and first.op in ops.TAME:
+        if first.op in ops.TAME and not (self.thorough or self._has_failed):
             return
+        outputs = [first, *self._further.get(id(attrs), ())]
         if self._on_host:
             self._take(outputs, map(self._norm, received), [self._norm(each) for each in passed])
         else:

@@ -26,8 +26,10 @@ class ExecutionHooks:
     def _wrap_fast_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
         state, thread, patches, ops = self._state, self._state.thread, self._state.patches, self._ops
 
-        def remember(_: str, inputs: object, attrs: object, *__: object, **in_graph: object) -> None:
-            if not in_graph:  # a ForwardAccumulator traces a function while the op runs
+        def remember(
+            _: str, inputs: object, attrs: object, __: object, op_name: object = None, graph: object = None
+        ) -> None:
+            if graph is None:  # a ForwardAccumulator traces a function while the op runs
                 thread.last_op = inputs, attrs
 
         def fast_path(*args: Any) -> Any:
@@ -40,9 +42,12 @@ class ExecutionHooks:
                     return real(*args)
                 operands = args[FAST_INPUTS : facts.end]
                 after = self._before_write(facts.op, operands) if is_write else ()
-                if tapes and not internals.tapes_are_stopped():
+                if tapes and internals.tapes_are_stopped():
+                    tapes = ()
+                if tapes and facts.kind != "read":  # its backward step only hands the gradient on
                     # Only a callback is shown the converted inputs, and the attributes that the tape keeps.
-                    callbacks = internals.op_callbacks(args[FAST_CONTEXT])
+                    if (callbacks := thread.op_callbacks) is None:
+                        callbacks = thread.op_callbacks = internals.op_callbacks(args[FAST_CONTEXT])
                     try:
                         callbacks.append(remember)
                         result = real(*args)
@@ -51,7 +56,7 @@ class ExecutionHooks:
                             callbacks.pop()
                         seen, thread.last_op = thread.last_op, None
                 else:
-                    tapes, result = (), real(*args)
+                    result = real(*args)
             except BaseException as error:
                 drop_own_frame(error)
                 raise

@@ -77,7 +77,8 @@ class EagerOps:
         """A compiled one. As in eager code, it ends a step and begins the variables' histories anew."""
         provenance = self._provenance
         self._border.step_began = provenance.tick()
-        if writes := provenance.writes:
+        writes = provenance.writes
+        if any(each.dtype != RESOURCE for each in list(writes)):  # `fit` has only made an iterator
             for variable in writes.keys() & {provenance.values.get(id(args[each])) for each in written}:
                 writes.pop(variable, None)
 

@@ -12,6 +12,7 @@ from tapemagic.record.sites import IN_KERAS, OWN_FOLDER
 from tapemagic.record.values import Site
 
 _MOST_AXES = 8
+_SEQUENCES, _are_ints = (list, tuple), frozenset([int]).issuperset
 
 
 def is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) -> bool:
@@ -33,7 +34,7 @@ def is_literal(data: object, site: Site, frame: FrameType, may_be_index: bool) -
 
 
 def is_shape_or_slice(data: object) -> bool:
-    return isinstance(data, (list, tuple)) and len(data) <= _MOST_AXES and set(map(type, data)) == {int}
+    return isinstance(data, _SEQUENCES) and 0 < len(data) <= _MOST_AXES and _are_ints(map(type, data))
 
 
 def _leading(data: object) -> Iterator[object]:
