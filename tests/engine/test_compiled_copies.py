@@ -11,7 +11,7 @@ from tensorflow.python.eager import context
 
 import tapemagic
 from tapemagic.record import internals, measure
-from tapemagic.record.compiled.side_copy import feeds, sharing, snapshots
+from tapemagic.record.compiled.side_copy import feeds, snapshots
 from tests.engine.cells import bits
 
 ROWS = np.arange(1, 25, dtype="float32").reshape(12, 2) / 10
@@ -390,57 +390,6 @@ def test_a_copy_with_loops_in_loops_never_stalls():
             train()
     assert check.report.gradient_calls[0].steps == 64
     assert not check.report.unseen
-
-
-@pytest.mark.parametrize(
-    ("loss_of", "writes", "is_shared"),
-    [
-        (lambda w: tf.matmul(ROWS, w), "always", True),
-        (lambda w: tf.function(tf.matmul)(ROWS, w), "always", False),  # it returns `w` for its backward pass
-        (lambda w: tf.matmul(ROWS.astype("float16"), tf.cast(w, tf.float16)), "always", True),
-        (lambda w: tf.matmul(ROWS, w), "sometimes", False),
-        (lambda w: tf.matmul(ROWS, w), "never", False),
-        (lambda w: tf.add_n([w, w * w, tf.sin(w)]), "always", False),
-        (lambda w: tf.matmul(ROWS[:2], w) + tf.reshape(w, [2, 2]), "always", False),
-    ],
-)
-def test_a_variables_memory_is_held_only_where_no_sum_can_tell(loss_of, writes, is_shared):
-    w = tf.Variable(ROWS[:2])
-
-    @tf.function(autograph=False)
-    def step(is_due):
-        with tf.GradientTape() as tape:
-            loss = loss_of(w)
-        gradient = tape.gradient(loss, w)
-        if writes == "always":
-            w.assign_sub(gradient, read_value=False)
-        elif writes == "sometimes":
-            tf.cond(is_due, lambda: w.assign_sub(gradient), lambda: gradient)
-
-    assert sharing.may_share(step.get_concrete_function(tf.constant(True)).graph.inputs[-1]) is is_shared
-
-
-@pytest.mark.parametrize("few", [snapshots._FEW, 0])
-def test_a_nan_between_measured_steps_is_placed_from_memory_that_was_only_held(monkeypatch, few):
-    monkeypatch.setattr(snapshots, "_FEW", few)
-
-    def program(check):
-        w = tf.Variable(ROWS[:2])
-
-        @tf.function(autograph=False)
-        def step(x):
-            with tf.GradientTape() as tape:
-                loss = tf.reduce_sum(tf.sqrt(tf.square(tf.matmul(x, w))))
-            w.assign_sub(1e-3 * tape.gradient(loss, w), read_value=False)
-            return loss
-
-        assert sharing.may_share(step.get_concrete_function(tf.constant(ROWS)).graph.inputs[-1])
-        with check:
-            return [step(tf.constant(ROWS * (number != 75))) for number in range(1, 81)]
-
-    (finding,) = checked_like_plain(program).findings
-    assert (finding.cause, finding.first_step) == ("non-finite", 75)
-    assert "tf.sqrt" in finding.label
 
 
 def test_few_numbers_reach_the_host_and_none_in_float64(monkeypatch):

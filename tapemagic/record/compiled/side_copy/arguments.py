@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import tensorflow as tf
 
 from tapemagic.record.compiled.side_copy.harmless import TABLE_READS
-from tapemagic.record.compiled.side_copy.sharing import may_share
 from tapemagic.record.graphs.functions import DATASET_LOOPS, LOOPS, graphs_of, inputs_for_function
 from tapemagic.record.internals import Operation, Tensor, graphs
 
@@ -30,7 +29,6 @@ class Role(NamedTuple):
     dtypes: tuple[tf.DType, ...]  # of the argument itself, the variable's value, or an element
     device: str = ""
     needed_by: str = ""  # the type of an op that cannot do with a blank
-    is_shared: bool = False  # a variable whose memory may be held while the step runs
 
 
 class _Use(NamedTuple):
@@ -43,7 +41,7 @@ def role_of(placeholder: Tensor, given: Tensor) -> Role:
     if dtype not in (tf.resource, tf.variant):
         return Role("itself", (dtype,))
     if dtype == tf.resource and (held := graphs.dtype_of_variable(given)):
-        return Role("variable", (held,), given.device, is_shared=may_share(placeholder))
+        return Role("variable", (held,), given.device)
     uses = list(_uses(placeholder))
     types = {use.op.type if use.op else "" for use in uses}
     is_dataset = any("Dataset" in each or "Iterator" in each for each in types)

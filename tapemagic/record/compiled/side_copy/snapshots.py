@@ -1,4 +1,4 @@
-"""Reads variables before a step. The values are copies, but for those that `sharing.py` allows."""
+"""Reads variables before a step. The values are copies, for the reason in `Definition.unshared`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,6 @@ class Snapshots:
         self._dtypes = [each.dtypes[0] for each in variables]
         self._codes = [each.as_datatype_enum for each in self._dtypes]
         self._inexact = [position for position, each in enumerate(self._dtypes) if is_inexact(each)]
-        self._copied = [position for position in self._inexact if not variables[position].is_shared]
         devices = {each.device for each in variables}
         # To call a function takes ten times as long as one op, which a tiny step would feel.
         is_small = len(variables) <= _FEW and len(devices) <= 1 and all("CPU" in each for each in devices)
@@ -32,8 +31,8 @@ class Snapshots:
     def take(self, handles: Sequence[Tensor]) -> tuple[Sequence[Tensor], int]:
         """The values, and how many of them hold a NaN or an Inf."""
         if self._function is None:
-            values, spoiled = self._view(handles)
-            for position in self._copied:
+            values, _, spoiled = self._view(handles)
+            for position in self._inexact:
                 values[position] = graphs.deep_copy(values[position])
             return values, spoiled
         *values, sums = graphs.run(self._function, handles, len(handles) + 1)
@@ -45,11 +44,11 @@ class Snapshots:
         """A cheaper `take`, into the same arrays each time. None if it cannot, or `spoiled` is wrong."""
         if self._function is not None:
             return None
-        values, now = self._view(handles)
+        values, views, now = self._view(handles)
         if now != spoiled:
             return None
-        for position in self._copied:
-            array, view = arrays.get(position), internals.array_view(values[position])
+        for position, view in zip(self._inexact, views, strict=True):
+            array = arrays.get(position)
             if array is not None and array.shape == view.shape:
                 array[...] = view
             else:
@@ -57,10 +56,10 @@ class Snapshots:
             values[position] = array
         return values
 
-    def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], int]:
+    def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], list[Array], int]:
         values = graphs.read_variables(handles, self._codes) if handles else []
         views = [internals.array_view(values[position]) for position in self._inexact]
-        return values, len(views) - sum(map(on_host.is_finite, views))
+        return values, views, len(views) - sum(map(on_host.is_finite, views))
 
     def _read(self, code: Definition, *handles: Ref) -> list[Ref]:
         values = [
@@ -70,6 +69,4 @@ class Snapshots:
         sums = [code.constant(0, tf.float32)]
         for value in (each for each in values if each.dtype.is_floating):
             sums.append(code.cast(code.reduced("Sum", code.flat(value)), tf.float32))
-        for position in self._copied:
-            values[position] = code.unshared(values[position])
-        return [*values, code.op("Pack", sums)]
+        return [*map(code.unshared, values), code.op("Pack", sums)]
