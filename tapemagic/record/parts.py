@@ -53,9 +53,9 @@ class Part:
     def after_gradient(self, step: Step, result: StepResult) -> None:
         """The listeners have been given this step, and the gradients have their values."""
 
-    def on_run(self, run: Any) -> Hook:
+    def on_run(self, run: Any) -> Hook | None:
         """Around each eager call of a compiled function. `run` is a `compiled.runs.Run`."""
-        yield from ()
+        return None
 
     def keep_trace(self) -> object:
         """What it has learned from the stock step that was just traced. This outlives the check."""

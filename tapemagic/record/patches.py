@@ -70,6 +70,30 @@ class Patches:
         """`tidy` gets the call's arguments if an interrupt falls on it."""
         self.replace(seam, lambda real: self.observed(real, hook, tidy))
 
+    def follow(self, seam: Seam, notice: Callable[..., None]) -> None:
+        """Cheaper than `observe`. After the call, `notice` gets its result, its error and its arguments."""
+
+        def wrap(real: Callable[..., Any]) -> Callable[..., Any]:
+            def wrapper(*args: Any, **kwargs: Any) -> Any:
+                result = failure = None
+                try:
+                    return (result := real(*args, **kwargs))
+                except BaseException as error:
+                    drop_own_frame(failure := error)
+                    raise
+                finally:
+                    try:
+                        if self.active:
+                            notice(result, failure, *args, **kwargs)
+                    except Exception as fault:
+                        self._on_fault(fault)
+                    finally:
+                        failure = None  # its traceback holds this frame
+
+            return wrapper
+
+        self.replace(seam, wrap)
+
     def observed(
         self, real: Callable[..., Any], hook: Callable[..., Hook], tidy: Callable[..., None] | None = None
     ) -> Callable[..., Any]:

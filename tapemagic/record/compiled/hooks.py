@@ -72,7 +72,7 @@ class CompiledCode:
             checked = self._functions.get(function) or self._begin_checking(function, args)
             run = checked.before_run(function, args, self._settle_all)
             given, wanted = checked.real_arguments(args), checked.python_results
-        hooks = [each for each in (hook(run) for hook in self.run_hooks) if next(each, False) is None]
+        hooks = [each for hook in self.run_hooks if (each := hook(run)) and next(each, False) is None]
         try:
             thread.in_function = True
             self._python.wanted.update(wanted)

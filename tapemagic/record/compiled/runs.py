@@ -60,4 +60,4 @@ class Run(NamedTuple):
 
 
 # It yields once, where the function runs, and resumes after the run's steps were handed on.
-RunHook = Callable[[Run], Hook]
+RunHook = Callable[[Run], Hook | None]

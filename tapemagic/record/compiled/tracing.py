@@ -44,7 +44,7 @@ class Tracing:
     def attach(self) -> None:
         patches = self._state.patches
         patches.observe(graphs.CREATE_OP, self._on_graph_op)
-        patches.observe(graphs.LOOK_UP_TRACE, self._on_look_up)
+        patches.follow(graphs.LOOK_UP_TRACE, self._on_look_up)
         patches.observe(graphs.TRACE, self._on_trace)
 
     def flush(self) -> None:
@@ -126,10 +126,11 @@ class Tracing:
             if not self._depth:
                 self._backward.graph_ops.clear()
 
-    def _on_look_up(self, args: Any, kwargs: Any, options: Any) -> Hook:
+    def _on_look_up(
+        self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
+    ) -> None:
         if self._state.thread.muted:
             return
-        concrete, error = yield None
         broken = None if error else graphs.options_of_broken_function(options)
         if broken and broken.python_function not in self._broken:
             self._broken.add(broken.python_function)
@@ -142,7 +143,7 @@ class Tracing:
                 trace_again()
             else:
                 self._stock.recall_or_trace(concrete.graph, trace_again)
-        if self._depth == 0:
+        if self._unfinished and not self._depth:
             unfinished, self._unfinished = self._unfinished, []
             for graph, call in unfinished if isinstance(error, Exception) else ():
                 trace = trace_unfinished(self._state, self._log, graph, call, (args, kwargs))

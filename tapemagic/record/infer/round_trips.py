@@ -46,8 +46,8 @@ class Border:
     def attach(self) -> None:
         patches = self._state.patches
         patches.replace(internals.FROM_PYTHON, self._wrap_conversion)
-        patches.observe(internals.TO_PYTHON, self._on_leaving)
-        patches.observe(internals.TO_NUMPY, self._on_numpy)
+        patches.follow(internals.TO_PYTHON, self._on_leaving)
+        patches.follow(internals.TO_NUMPY, self._on_numpy)
         patches.observe(internals.NUMPY_FUNCTION, self._on_numpy_function)
         for seam in internals.NUMPY_OVERRIDES:
             patches.notice_lookup(seam, self._on_numpy_call)
@@ -110,9 +110,9 @@ class Border:
 
         return convert
 
-    def _on_leaving(self, tensor: Tensor) -> Hook:
-        # The frames are this hook, two of `Patches`, and the method that asked.
-        method = sys._getframe(3).f_code.co_name
+    def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
+        # The frames are this hook, its wrapper, and the method that asked.
+        method = sys._getframe(2).f_code.co_name
         if not self._state.thread.muted and method not in internals.DEAD_END_EXITS:
             site = self._state.sites.here()
             left = exit_of(self._state, "numpy", [self._provenance.of(tensor)], site)
@@ -120,7 +120,6 @@ class Border:
             self._keep_exit(site, left)
             if method == "__int__":
                 self._last_integer_exit = left.clock
-        yield from ()
 
     def _on_numpy_call(self) -> None:
         """A NumPy function was given a tensor. It does not say which, but the caller's names do."""
@@ -150,8 +149,7 @@ class Border:
             )
         return self._written_out[site]
 
-    def _on_numpy(self, tensor: Tensor) -> Hook:
-        array = (yield None).result
+    def _on_numpy(self, array: object, _: object, tensor: Tensor = None, *__: object, **___: object) -> None:
         left = None if self._state.thread.muted else self._state.thread.last_exit
         if left and left.inputs and left.inputs[0].tensor() is tensor and isinstance(array, np.ndarray):
             self._arrays[id(array)] = (weakref.ref(array), left)

@@ -52,7 +52,7 @@ class CompiledUpdates:
         self._functions.clear()
         self.watches.clear()
 
-    def run(self, run: Run) -> Hook:
+    def run(self, run: Run) -> Hook | None:
         function = self._functions.get(run.function.graph) or self._meet(run)
         function.runs += 1
         self.watches.run(run.function.graph, None if function.passed else function.traced)
@@ -60,8 +60,11 @@ class CompiledUpdates:
             self._tell_if_idle(function, run)
         sampler = self._sampler(function, run)
         written = self._written(function, run) if sampler.is_due() or function.is_urgent else {}
-        if not (written or (run.calls and not function.traced.trained)):
-            return
+        if written or (run.calls and not function.traced.trained):
+            return self._around(function, run, sampler, written)
+        return None
+
+    def _around(self, function: _Function, run: Run, sampler: Sampler, written: dict[int, Followed]) -> Hook:
         with self._state.muted():
             before = {place: each.copy() for place, each in written.items() if each.matters}
         results, error = yield None

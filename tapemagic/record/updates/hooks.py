@@ -35,7 +35,7 @@ class UpdateHooks(Part):
 
     def attach(self) -> None:
         patches = self._state.patches
-        patches.observe(graphs.LOOK_UP_TRACE, self._on_look_up)
+        patches.follow(graphs.LOOK_UP_TRACE, self._on_look_up)
         patches.observe(internals.PUSH_TAPE, self._on_tape)
         for family in optimizers.FAMILIES:
             patches.on_restore(when_imported(family.module, functools.partial(self._patch, family)))
@@ -57,9 +57,8 @@ class UpdateHooks(Part):
     def before_write(self, op: str, args: Sequence[Any]) -> Callable[[], None] | None:
         return None if self._applying or not self._is_on() else self._eager.write(op, args)
 
-    def on_run(self, run: Run) -> Hook:
-        if not self._applying and self._is_on():
-            yield from self._compiled.run(run)
+    def on_run(self, run: Run) -> Hook | None:
+        return self._compiled.run(run) if not self._applying and self._is_on() else None
 
     def keep_trace(self) -> object:
         contents = stale.fitted_contents() if self._is_on() else None
@@ -155,11 +154,15 @@ class UpdateHooks(Part):
             self._applying -= 1
             self._state.thread.optimizing = False
 
-    def _on_look_up(self, args: Any, kwargs: Any, options: Any) -> Hook:
-        if self._state.thread.muted or self._applying:
-            return
-        concrete, error = yield None
-        if error is None and tf.executing_eagerly() and self._is_on():
+    def _on_look_up(
+        self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
+    ) -> None:
+        if (
+            error is None
+            and not (self._state.thread.muted or self._applying)
+            and tf.executing_eagerly()
+            and self._is_on()
+        ):
             self._compiled.watches.chosen(concrete.graph, options, args or (), kwargs or {})
 
     def _on_tape(self, _: tf.GradientTape) -> Hook:
