@@ -1,6 +1,7 @@
 """A stock Keras step is traced a second time only once, and later checks say what a new trace would."""
 
 import gc
+import importlib
 import weakref
 from unittest import mock
 
@@ -42,6 +43,14 @@ def recurrent_model(**options):
     return new_model(last=[keras.layers.Reshape((4, 2)), cell], **options)
 
 
+def idle_legacy_model():
+    legacy = importlib.import_module("tf_keras")
+    return new_model(legacy, optimizer=legacy.optimizers.SGD(0.0))
+
+
+CAUSES = {dead_model: ["zero-gradient"], recurrent_model: [], idle_legacy_model: ["not-updated"]}
+
+
 @keras_3
 @pytest.mark.parametrize(
     ("make", "train", "options"),
@@ -50,6 +59,7 @@ def recurrent_model(**options):
         slow(dead_model, on_batch, {"jit_compile": True}),
         slow(dead_model, fit, {"steps_per_execution": 3}),
         slow(recurrent_model, fit, {}),
+        slow(idle_legacy_model, fit, {}),
     ],
 )
 def test_a_later_check_needs_no_trace_and_reports_the_same_at_its_own_line(traces, make, train, options):
@@ -76,7 +86,7 @@ def test_a_later_check_needs_no_trace_and_reports_the_same_at_its_own_line(trace
     assert traces.called
     assert not recalled.unseen
     assert (recalled.findings, recalled.gradient_calls) == (fresh.findings, fresh.gradient_calls)
-    assert bool(recalled.findings) is (make is dead_model)
+    assert [each.cause for each in recalled.findings] == CAUSES[make]
 
 
 @pytest.mark.parametrize(
