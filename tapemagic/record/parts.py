@@ -54,7 +54,10 @@ class Part:
         """The listeners have been given this step, and the gradients have their values."""
 
     def on_run(self, run: Any) -> Hook | None:
-        """Around each eager call of a compiled function. `run` is a `compiled.runs.Run`."""
+        """Before each eager call of a compiled function. `run` is a `compiled.runs.Run`.
+
+        A hook that it returns yields where the function runs, and resumes after its steps were handed on.
+        """
         return None
 
     def keep_trace(self) -> object:

@@ -72,7 +72,7 @@ class Provenance:
         while pending:
             value = pending.pop()
             clock = value.clock
-            if clock < old and (value.inputs or value.forward) and not any(a <= clock <= b for a, b in spans):
+            if clock < old and not any(start <= clock <= end for start, end in spans):
                 dropped += self._cut_off(value)
             for earlier in value.inputs:
                 if earlier not in seen:

@@ -79,8 +79,6 @@ class Recorder:
                 part = kind(self._state)
                 part.attach()
                 self._parts.append(part)
-                if kind.on_run is not Part.on_run:  # a tiny compiled step would feel even an empty hook
-                    self._compiled.run_hooks.append(part.on_run)
             return part
 
     def listen(self, listener: Listener, modules: Modules, settings: Settings) -> None:

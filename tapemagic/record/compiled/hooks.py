@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.functions import CheckedFunction
-from tapemagic.record.compiled.runs import RunHook
 from tapemagic.record.compiled.side_copy.python_results import PythonResults
 from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.compiled.tracing_log import TracingLog
@@ -28,7 +27,7 @@ class CompiledCode:
     ) -> None:
         self._state = state
         self._log = log
-        self.run_hooks: list[RunHook] = []
+        self._parts = parts
         self._eager = eager
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
         # In the order of their latest runs, which may be measured after the user's function is gone.
@@ -72,7 +71,7 @@ class CompiledCode:
             checked = self._functions.get(function) or self._begin_checking(function, args)
             run = checked.before_run(function, args, self._settle_all)
             given, wanted = checked.real_arguments(args), checked.python_results
-        hooks = [each for hook in self.run_hooks if (each := hook(run)) and next(each, False) is None]
+        hooks = [each for part in self._parts if (each := part.on_run(run)) and next(each, False) is None]
         try:
             thread.in_function = True
             self._python.wanted.update(wanted)

@@ -10,7 +10,6 @@ from tapemagic.record.compiled.traces import GraphTrace
 from tapemagic.record.compiled.tracing_log import GraphCall, Link, TracingLog
 from tapemagic.record.graphs.functions import graphs_of
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
-from tapemagic.record.patches import Hook
 from tapemagic.trace import Readings
 
 
@@ -57,7 +56,3 @@ class Run(NamedTuple):
     observed: Callable[[Graph], Graph]  # for a graph that runs, the one whose tracing was seen
     # After the run, the first few elements that it took from the iterator or dataset at a position in `args`.
     elements: Callable[[int], list[list[Tensor]] | None]
-
-
-# It yields once, where the function runs, and resumes after the run's steps were handed on.
-RunHook = Callable[[Run], Hook | None]

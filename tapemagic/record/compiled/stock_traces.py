@@ -1,7 +1,7 @@
 """Keeps what the second trace of a stock Keras step showed, so that later checks need not trace it again.
 
-Only a trace that ran none of the user's code is kept: no edit can outdate it, and all of its ops belong to
-whichever line calls it. What is kept holds no graph and no tensor, and goes with the function.
+Only a trace that ran none of the user's code is kept: editing that code cannot outdate it, and all of its ops
+belong to whichever line calls it. What is kept holds no graph and no tensor, and goes with the function.
 """
 
 from __future__ import annotations

@@ -50,11 +50,11 @@ class EagerPass:
         for gradient in passed:
             if gradient is None:
                 if blocked := blocked_inputs(passed, skipped):
-                    self.blocked.update(dict.fromkeys((first, *self._further.get(id(attrs), ())), blocked))
+                    self.blocked.update(dict.fromkeys(self._outputs(first, attrs), blocked))
                 break
         if first.op in ops.TAME and not (self.thorough or self._has_failed):
             return
-        outputs = [first, *self._further.get(id(attrs), ())]
+        outputs = self._outputs(first, attrs)
         if self._on_host:
             self._take(outputs, map(self._norm, received), [self._norm(each) for each in passed])
         else:
@@ -74,6 +74,9 @@ class EagerPass:
         if not self._has_failed:
             self._has_failed = True
             self._look_at(self._values)
+
+    def _outputs(self, first: Value, attrs: object) -> list[Value]:
+        return [first, *self._further.get(id(attrs), ())]
 
     def _norm(self, gradient: Any) -> float | None:
         """What one op passes on, the next receives, and a sum passes the same tensor to both sides."""
