@@ -23,6 +23,7 @@ from tapemagic.record.internals.frames import IN_KERAS as IN_KERAS
 from tapemagic.record.internals.frames import IN_LAYER as IN_LAYER
 from tapemagic.record.internals.frames import IN_LOSS_SCALING as IN_LOSS_SCALING
 from tapemagic.record.internals.frames import IN_OPTIMIZER as IN_OPTIMIZER
+from tapemagic.record.known_stacks import KnownStacks
 from tapemagic.record.stacks import Frame, site_of
 from tapemagic.record.values import Site, Value
 from tapemagic.syntax.modules import Modules
@@ -37,7 +38,6 @@ _LIBRARY_FOLDERS = (
     "<embedded",
     "<decorator-gen",
 )
-_STACKS = 50_000
 
 
 @functools.cache
@@ -62,9 +62,8 @@ class Sites:
         self._by_end: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
         self._by_caller: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
         self._roles: dict[int, int] = {}
-        # A scattered number for a library's code, so that a sum tells paths apart; 0 for a cell or script.
-        self._tokens: dict[int, int] = {}
-        self._by_stack: dict[object, Site] = {}
+        self._stacks = KnownStacks(self._find)
+        self.at = self._stacks.site_at
         self._codes: list[CodeType] = []  # keeps the ids in `_roles` from being reused
         self._generated: dict[str, GeneratedFile] = {}
         self._home = threading.get_ident()
@@ -108,27 +107,7 @@ class Sites:
         for each in self.all.values():
             each.last, each.exits = None, []
         self.all.clear()
-        self._by_stack.clear()
-
-    def at(self, start: FrameType | None) -> Site:
-        """This runs for every op, so a library's frame costs one look-up and one addition."""
-        token_of, frame, path = self._tokens.get, start, 0
-        steps: list[int] = []
-        while frame is not None:
-            if token := token_of(id(frame.f_code)):
-                path += token
-            else:
-                steps += (path, id(frame.f_code), frame.f_lasti)
-                if token == 0:
-                    break
-            frame = frame.f_back
-        key = (path, *steps)
-        found = self._by_stack.get(key)
-        if found is None:
-            if len(self._by_stack) > _STACKS:
-                self._by_stack.clear()
-            found = self._by_stack[key] = self._find(start)
-        return found
+        self._stacks.clear()
 
     def _find(self, start: FrameType | None) -> Site:
         """Stacks that differ only deep in a library, or in a recursion, share a site."""
@@ -167,7 +146,7 @@ class Sites:
             role |= _role(origin.filename, origin.function or "") & ~NAMED
         self._roles[id(code)] = role
         if role & TOP_LEVEL or not role & USER:
-            self._tokens[id(code)] = 0 if role & USER else hash(str(id(code))) % 2**48 + 1
+            self._stacks.learn(code, is_top_level=bool(role & USER))
         self._codes.append(code)
         return role
 

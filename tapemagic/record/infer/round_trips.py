@@ -102,7 +102,7 @@ class Border:
                     return tensor
                 if is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
                     return tensor
-                if not (site := sites.here()).through & IN_OPTIMIZER:
+                if not (site := sites.at(sys._getframe(1))).through & IN_OPTIMIZER:
                     self.enter(value, site, tensor)
             except Exception as fault:
                 state.fault(fault)
@@ -112,9 +112,10 @@ class Border:
 
     def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
         # The frames are this hook, its wrapper, and the method that asked.
-        method = sys._getframe(2).f_code.co_name
-        if not self._state.thread.muted and method not in internals.DEAD_END_EXITS:
-            site = self._state.sites.here()
+        asking = sys._getframe(2)
+        method = asking.f_code.co_name
+        if method not in internals.DEAD_END_EXITS and not self._state.thread.muted:
+            site = self._state.sites.at(asking)
             left = exit_of(self._state, "numpy", [self._provenance.of(tensor)], site)
             self._state.thread.last_exit = left
             self._keep_exit(site, left)
