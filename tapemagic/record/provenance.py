@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import weakref
 from collections import deque
@@ -15,6 +16,7 @@ from tapemagic.record.internals import Tensor
 from tapemagic.record.values import MEMORY, Site, Tape, Value
 
 _SWEEP_EVERY = 10_000
+_POPPERS = 8_192
 OP_LIMIT = 1_000_000
 _NOT_OPS = ("variable", "tensor", "constant", "read", "join")
 RESOURCE: int = tf.resource.as_datatype_enum
@@ -24,21 +26,26 @@ class Provenance:
     def __init__(self) -> None:
         self.values: dict[int, Value] = {}  # by the id of a living tensor
         self.writes: dict[Value, Value] = {}  # the last one to each variable
+        # The values of a finished step. One is let go for each new one: freed all at once, they would
+        # leave the next step's as net growth, which is what sets off Python's full collections.
+        self.spent: list[Value] = []
         self.tick = itertools.count(1).__next__
         self.next_sweep = _SWEEP_EVERY
         self.has_forgotten = False
         self._first_known_id = internals.next_tensor_id()
         self._marks: deque[tuple[int, int]] = deque()
-        self._pop = self.values.pop
+        # A callback in Python would swallow an interrupt that fell on it. These run `pop(key, ref)`.
+        # Ids recur, and each callback less is an object less for the garbage collector to count.
+        self._popper = functools.lru_cache(_POPPERS)(functools.partial(MethodType, self.values.pop))
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         value.shape = internals.shape_of(tensor)
         dtype = value.dtype = internals.dtype_code(tensor)
-        # A callback in Python would swallow an interrupt that fell on it. This one runs `pop(key, ref)`.
         key = id(tensor)
-        on_death = MethodType(self._forget_variable if dtype == RESOURCE else self._pop, key)
+        on_death = MethodType(self._forget_variable, key) if dtype == RESOURCE else self._popper(key)
         value.ref = weakref.ref(tensor, on_death)
         self.values[key] = value
+        del self.spent[-1:]
         return value
 
     def of(self, tensor: Tensor) -> Value:
@@ -103,6 +110,8 @@ class Provenance:
     def clear(self) -> None:
         self.values.clear()
         self.writes.clear()
+        self.spent.clear()
+        self._popper.cache_clear()
         self._first_known_id = internals.next_tensor_id()
 
 

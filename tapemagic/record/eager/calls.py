@@ -23,7 +23,7 @@ from tapemagic.record.request import Request, is_numpy_data
 from tapemagic.record.sampling import is_sampled
 from tapemagic.record.slicing import Lookback, fingerprint
 from tapemagic.record.state import State
-from tapemagic.record.values import Tape, Value
+from tapemagic.record.values import MEMORY, Tape, Value
 from tapemagic.trace import Line, Refusal, Trace
 
 _CACHED_NODES = 100_000  # for one line, in all the structures that it has seen
@@ -45,7 +45,7 @@ class _CallLine:
     follow_units: bool = False  # half of an activation was silent, so it matters whether it still is
     structures: dict[int, dict[object, _Known]] = field(default_factory=dict)
     cached_nodes: int = 0
-    results: deque[Value] = field(default_factory=deque)
+    results: deque[tuple[Value, list[Value]]] = field(default_factory=deque)
     names: dict[int, str] = field(default_factory=dict)  # of variables, by their handle's id
 
     def plan_next(self, meter: StepMeter, was_thorough: bool) -> None:
@@ -99,7 +99,7 @@ class EagerCalls:
         at.last_call = self._border.step_began = state.provenance.tick()
         tape.calls.append(at.last_call)
         if as_one_step and gradients:
-            self._record_results(request, at, step.targets, gradients)
+            self._record_results(step, at, gradients)
         if reported is None:
             return
         with state.lock:
@@ -175,11 +175,9 @@ class EagerCalls:
         flow = [_use(each, tape) for each in values]
         return {unused[key]: lines for key, lines in dead_ends(flow, step.targets, list(unused)).items()}
 
-    def _record_results(
-        self, request: Request, at: _CallLine, targets: Sequence[Value], gradients: Sequence[Any]
-    ) -> None:
-        provenance, tapes = self._state.provenance, self._state.recording_tapes()
-        whole = Value("gradient", request.method, tuple(targets), request.site, tapes, provenance.tick())
+    def _record_results(self, step: Step, at: _CallLine, gradients: Sequence[Any]) -> None:
+        request, provenance, tapes = step.request, self._state.provenance, self._state.recording_tapes()
+        whole = Value("gradient", request.method, tuple(step.targets), request.site, tapes, provenance.tick())
         for gradient in gradients:
             tensor = getattr(gradient, "values", gradient)
             if type(tensor) is EagerTensor:
@@ -187,9 +185,10 @@ class EagerCalls:
                 request.site.last = provenance.bind(tensor, value)
                 whole.typed_like(value)
         if not tapes:
-            at.results.append(whole)
+            at.results.append((whole, list(step.values[-MEMORY:])))
             if len(at.results) > _KEPT_RESULTS:
-                at.results.popleft().inputs = ()
+                oldest, provenance.spent = at.results.popleft()
+                oldest.inputs = ()
 
 
 def _use(value: Value, tape: Tape) -> Use:
