@@ -98,6 +98,8 @@ def norm(gradient: object) -> float | None:
 
 
 def is_finite(tensor: object) -> bool:
+    if type(tensor) is EagerTensor and internals.dtype_code(tensor) in FLOATING and is_on_host(tensor):
+        return on_host.is_finite(internals.array_view(tensor))
     return math.isfinite(norm(tensor) or 0.0)
 
 

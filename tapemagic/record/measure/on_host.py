@@ -12,12 +12,13 @@ import numpy as np
 from tapemagic.trace import Spread
 
 Array = np.ndarray[Any, Any]
-_FEW_ROWS = 512
+_FEW_ELEMENTS, _FEW_ROWS = 16, 512
+_UNTHREADED = 10_000
 
 
 def norm(array: Array) -> float:
     array = widened(array)
-    square = abs(np.vdot(array, array).item())
+    square = abs(_squares(array).item())
     if is_exact(square):
         return math.sqrt(square)
     with np.errstate(all="ignore"):
@@ -27,9 +28,20 @@ def norm(array: Array) -> float:
 
 
 def is_finite(array: Array) -> bool:
-    """A sum of squares is the quickest look, and only where that overflows is each element tested."""
+    """For many elements a sum of squares is the quickest look. Only where that overflows is each tested."""
     array = widened(array)
-    return cmath.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
+    if array.size <= _FEW_ELEMENTS:
+        return all(map(cmath.isfinite, array.ravel().tolist()))
+    return cmath.isfinite(_squares(array)) or bool(np.isfinite(array).all())
+
+
+def _squares(array: Array) -> Any:
+    """BLAS gives a long float64 vector to threads, which then spin on cores that the step needs."""
+    if array.size <= _UNTHREADED or array.dtype == np.float32:
+        return np.vdot(array, array)
+    flat = array.ravel()
+    with np.errstate(all="ignore"):
+        return np.sum([np.vdot(each, each) for each in np.array_split(flat, len(flat) // _UNTHREADED + 1)])
 
 
 def is_exact(sum_of_squares: float) -> bool:
