@@ -45,6 +45,12 @@ class Module:
         return found
 
     @cached_property
+    def _statements(self) -> dict[int, ast.stmt]:
+        """The innermost on each line."""
+        lines = self._by_line.items()
+        return {number: node for number, nodes in lines for node in nodes if isinstance(node, ast.stmt)}
+
+    @cached_property
     def _functions(self) -> dict[tuple[int, str], Function]:
         return {
             ([*getattr(node, "decorator_list", ()), node][0].lineno, getattr(node, "name", "<lambda>")): node
@@ -84,8 +90,7 @@ class Module:
         return found[-1] if found else None
 
     def statement_at(self, number: int) -> ast.stmt | None:
-        found = [node for node in self._by_line.get(number, ()) if isinstance(node, ast.stmt)]
-        return found[-1] if found else None
+        return self._statements.get(number)
 
     def node_at(self, line: Line) -> Located | None:
         """The expression or statement that Python was running."""

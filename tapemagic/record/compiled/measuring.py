@@ -69,19 +69,20 @@ class Measuring:
     def end(self, number: int, args: Sequence[Tensor], results: Sequence[Tensor] | None, due: bool) -> None:
         """`results` is None where the function raised."""
         start, self.start = self.start, None
-        taken = self.meter.end(start)
-        steps = (
-            max((each.elements for each in taken), default=0) if self._repeats else int(results is not None)
-        )
-        bad = [measure.is_finite(results[each]) for each in self._watched].count(False) if results else 0
+        elements = unkept = bad = 0
+        for each in self.meter.end(start):
+            elements, unkept = max(elements, each.elements), max(unkept, each.elements - each.kept)
+        steps = elements if self._repeats else int(results is not None)
+        if results:
+            for position in self._watched:
+                bad += not measure.is_finite(results[position])
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
         if start is None:
             self.owed += steps
             self._is_urgent = went_bad
             return
-        unkept = max((each.elements - each.kept for each in taken), default=0)
-        run = Ended(start, steps, unkept, raised=results is None)
+        run = Ended(start, steps, unkept, results is None)
         if due or went_bad or run.raised:
             close = is_sampled(number) or went_bad
             self._measure(run, close, lambda: went_bad or self.meter.start(args).spoiled > start.spoiled)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from tapemagic import ops
@@ -78,7 +79,7 @@ class EagerOps:
         provenance = self._provenance
         self._border.step_began = provenance.tick()
         writes = provenance.writes
-        if any(each.dtype != RESOURCE for each in list(writes)):  # `fit` has only made an iterator
+        if writes and any(each.dtype != RESOURCE for each in list(writes)):  # `fit` has only made an iterator
             for variable in writes.keys() & {provenance.values.get(id(args[each])) for each in written}:
                 writes.pop(variable, None)
 
@@ -109,13 +110,13 @@ class EagerOps:
         else:
             inputs = () if kind == "constant" else self._inputs(op, args, converted, site, tapes, scope)
 
-        outputs = (result,) if type(result) is EagerTensor else list(_flatten(result))
+        outputs = (result,) if type(result) is EagerTensor else _flatten(result, [])
         if op == rules.PYTHON_FUNCTION and self._functions.join(attrs, inputs, outputs, site, tapes):
             return
-        clock, is_alias = 0, op in rules.ALIASES
-        for position, output in enumerate(outputs):
+        clock, aliased = 0, iter(inputs) if op in rules.ALIASES else None
+        for output in outputs:
             clock = provenance.tick()
-            own = inputs[position : position + 1] if is_alias else inputs
+            own = tuple(islice(aliased, 1)) if aliased else inputs
             value = site.last = provenance.bind(output, Value(kind, op, own, site, tapes, clock, scope))
             if value.dtype == RESOURCE:
                 self._bind_resource(output, value)
@@ -245,9 +246,10 @@ def _note_failure(tapes: tuple[Tape, ...], value: Value, output: Tensor) -> None
             each.spread = each.spread or measure.spread(each.tensor())
 
 
-def _flatten(result: Any) -> Iterator[Tensor]:
-    if type(result) is EagerTensor:
-        yield result
-    elif isinstance(result, list | tuple):
-        for each in result:
-            yield from _flatten(each)
+def _flatten(result: Any, found: list[Tensor]) -> list[Tensor]:
+    for each in result if isinstance(result, (list, tuple)) else ():
+        if type(each) is EagerTensor:
+            found.append(each)
+        else:
+            _flatten(each, found)
+    return found

@@ -80,6 +80,7 @@ set_backward_op: Callable[[Callable[..., Any]], None] = pywrap_tfe.TFE_Py_Regist
 gradient_of: Callable[[str], Callable[..., Any] | None] = ops._gradient_registry.lookup
 op_definition: Callable[[str], Proto] = op_def_registry.get
 mapped_stack: Callable[[], Sequence[Any]] = tf_stack.extract_stack
+name_scope: Callable[[Any], str] = attrgetter("_thread_local_data.scope_name")  # of an eager context
 _handle_or_self = backprop._handle_or_self
 _components = composite_tensor_gradient.get_flat_tensors_for_gradients
 _thread_data = attrgetter("_thread_local_data")
@@ -119,10 +120,6 @@ def gradient_arguments(method: str, *args: object, **kwargs: object) -> tuple[ob
 def op_callbacks(eager: Any) -> list[Callable[..., None]]:
     """This thread's own list."""
     return _thread_data(eager).op_callbacks  # type: ignore[no-any-return]
-
-
-def name_scope(eager: Any) -> str:
-    return _thread_data(eager).scope_name  # type: ignore[no-any-return]
 
 
 def keras_scope() -> tuple[str, ...]:

@@ -70,6 +70,8 @@ def run(name: str, args: Sequence[Tensor], results: int, optimised: bool = False
 
 def read_variables(handles: Sequence[Tensor], dtypes: list[int]) -> list[Tensor]:
     """For variables on one device."""
+    if len(handles) == 1:  # the op for several takes half as long again
+        return _run_unseen("ReadVariableOp", handles, ("dtype", dtypes[0]), 1)
     return _run_unseen(_READ_VARIABLES, handles, ("N", len(handles), "dtypes", dtypes), len(handles))
 
 

@@ -121,7 +121,7 @@ class CompiledUpdates:
         return scopes.untracked(self._state.sites, others) if others else iter(())
 
     def _sampler(self, function: _Function, run: Run) -> Sampler:
-        key = tuple([internals.tensor_id(run.args[place]) for place in function.passed])
+        key = tuple(map(internals.tensor_id, map(run.args.__getitem__, function.passed)))
         if key not in function.samplers and len(function.samplers) > 256:
             function.samplers.clear()
         return function.samplers.get(key) or function.samplers.setdefault(key, Sampler())

@@ -78,12 +78,14 @@ class Meter:
 
     def start(self, args: Sequence[Tensor], spoiled: int | None = None) -> Start:
         """While `spoiled` is still true of the variables, this may write over the last start that had it."""
-        snapshots, handles = self._copies.snapshots, [args[each] for each in self._copies.variables]
+        copies, argument = self._copies, args.__getitem__
+        snapshots, handles = copies.snapshots, list(map(argument, copies.variables))
         values = None if spoiled is None else snapshots.refill(handles, self._arrays, spoiled)
         if values is None or spoiled is None:
             values, spoiled = snapshots.take(handles)
-        python: Results = {token: [] for token in self._copies.disarmer.playbacks}
-        return Start([args[each] for each in self._plain], values, spoiled, python, {})
+        playbacks = copies.disarmer.playbacks
+        python: Results = {token: [] for token in playbacks} if playbacks else {}
+        return Start(list(map(argument, self._plain)), values, spoiled, python, {})
 
     def bytes_in(self, start: Start) -> int:
         return sum(math.prod(internals.shape_of(each)) * each.dtype.size for each in start.values)

@@ -58,7 +58,7 @@ class Snapshots:
 
     def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], list[Array], int]:
         values = graphs.read_variables(handles, self._codes) if handles else []
-        views = [internals.array_view(values[position]) for position in self._inexact]
+        views = list(map(internals.array_view, map(values.__getitem__, self._inexact)))
         return values, views, len(views) - sum(map(on_host.is_finite, views))
 
     def _read(self, code: Definition, *handles: Ref) -> list[Ref]:
