@@ -12,7 +12,7 @@ from tapemagic.record.internals import EagerTensor, Operation
 from tapemagic.record.internals.replay import gradient_line
 from tapemagic.record.op_notes import Symbol
 from tapemagic.record.patches import Hook, drop_own_frame
-from tapemagic.record.state import State
+from tapemagic.record.state import BackwardPass, State
 from tapemagic.record.values import Value
 from tapemagic.trace import Line
 
@@ -58,14 +58,14 @@ class BackwardHooks:
         internals.set_backward_op(self._backward_op)
 
     def _backward_op(self, *args: Any) -> Any:
-        thread = self._state.thread
+        thread = self._state.threads.own
         attrs, received, skipped = internals.backward_arguments(args)
         try:
             passed = internals.backward_op(*args) if thread.muted else self._recorded_backward_op(attrs, args)
         except BaseException as error:
             drop_own_frame(error)
             raise
-        _show(self._state, attrs, received, passed, skipped)
+        _show(self._state, thread.backward, attrs, received, passed, skipped)
         return passed
 
     def _recorded_backward_op(self, attrs: object, args: Sequence[Any]) -> Any:
@@ -132,16 +132,20 @@ def _watched(
             drop_own_frame(error)
             raise
         if state := handle():
-            _show(state, token, received, passed, None)
+            _show(state, state.thread.backward, token, received, passed, None)
         return passed
 
     return watched
 
 
 def _show(
-    state: State, attrs: object, received: Sequence[Any], passed: Any, skipped: Sequence[int] | None
+    state: State,
+    watcher: BackwardPass | None,
+    attrs: object,
+    received: Sequence[Any],
+    passed: Any,
+    skipped: Sequence[int] | None,
 ) -> None:
-    watcher = state.thread.backward
     if watcher is not None and state.patches.active:
         try:
             watcher.observe(

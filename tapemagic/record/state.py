@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 from tapemagic.record import internals, interrupts
@@ -30,16 +31,33 @@ class BackwardPass(Protocol):
     ) -> None: ...
 
 
-class _Thread(threading.local):
+@dataclass(eq=False, slots=True)
+class ThreadState:
     tapes: tuple[Tape, ...] = ()
-    muted = False  # ops run unrecorded: our own, or a backward pass that no tape records
+    muted: bool = False  # ops run unrecorded: our own, or a backward pass that no tape records
     backward: BackwardPass | None = None
     differentiating: Any = None  # the forward `Value`, or graph op, whose backward step is running
     op_callbacks: list[Any] | None = None  # TensorFlow's own list, which is slow to ask for
     last_op: Any = None  # what TensorFlow's op callback was last given
     last_exit: Value | None = None  # where a tensor last became Python data
-    in_function = False  # the next slow-path op is a compiled function
-    optimizing = False  # a Keras optimizer is applying gradients, so outside a tape only its writes matter
+    in_function: bool = False  # the next slow-path op is a compiled function
+    optimizing: bool = (
+        False  # a Keras optimizer is applying gradients, so outside a tape only its writes matter
+    )
+
+    def remember_op(
+        self, _: str, inputs: object, attrs: object, __: object, op_name: object = None, graph: object = None
+    ) -> None:
+        """An op callback."""
+        if graph is None:  # a ForwardAccumulator traces a function while the op runs
+            self.last_op = inputs, attrs
+
+
+class _PerThread(threading.local):
+    """Each look-up here is slow, so a hook that every op passes makes just one."""
+
+    def __init__(self) -> None:
+        self.own = ThreadState()
 
 
 class State:
@@ -51,13 +69,17 @@ class State:
         self.settings: dict[Listener, Settings] = {}
         self.handle = weakref.ref(self)
         self.patches = Patches(self.fault)
-        self.thread = _Thread()
+        self.threads = _PerThread()
         self.sites = Sites(self._modules)
         self.graphs = OpNotes()
         self.provenance = Provenance()
         self.modules = Modules(Workspace())
         self.pending_tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
         self.lock = threading.RLock()  # around analysis; recording an op needs none
+
+    @property
+    def thread(self) -> ThreadState:
+        return self.threads.own
 
     def recording_tapes(self) -> tuple[Tape, ...]:
         tapes = self.thread.tapes

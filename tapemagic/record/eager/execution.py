@@ -24,17 +24,11 @@ class ExecutionHooks:
         self._state.patches.replace(internals.SLOW_PATH, self._wrap_slow_path)
 
     def _wrap_fast_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        state, thread, patches, ops = self._state, self._state.thread, self._state.patches, self._ops
-
-        def remember(
-            _: str, inputs: object, attrs: object, __: object, op_name: object = None, graph: object = None
-        ) -> None:
-            if graph is None:  # a ForwardAccumulator traces a function while the op runs
-                thread.last_op = inputs, attrs
+        state, threads, patches, ops = self._state, self._state.threads, self._state.patches, self._ops
 
         def fast_path(*args: Any) -> Any:
             try:
-                if thread.muted or not patches.active:
+                if (thread := threads.own).muted or not patches.active:
                     return real(*args)
                 tapes, seen, facts = thread.tapes, None, FACTS[args[FAST_OP]]
                 is_write = facts.kind == "write"
@@ -48,6 +42,7 @@ class ExecutionHooks:
                     # Only a callback is shown the converted inputs, and the attributes that the tape keeps.
                     if (callbacks := thread.op_callbacks) is None:
                         callbacks = thread.op_callbacks = internals.op_callbacks(args[FAST_CONTEXT])
+                    remember = thread.remember_op
                     try:
                         callbacks.append(remember)
                         result = real(*args)
@@ -64,7 +59,7 @@ class ExecutionHooks:
                 for call in after:
                     call()
                 converted, attrs = seen or ((), args[facts.end :])
-                ops.record(args[FAST_CONTEXT], facts, operands, result, tapes, converted, attrs)
+                ops.record(thread, args[FAST_CONTEXT], facts, operands, result, tapes, converted, attrs)
             except Exception as fault:
                 state.fault(fault)
             return result
@@ -72,11 +67,12 @@ class ExecutionHooks:
         return fast_path
 
     def _wrap_slow_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        state, thread = self._state, self._state.thread
+        state = self._state
 
         def slow_path(
             handle: object, device: str, op: str | bytes, inputs: Any, attrs: Any, count: int
         ) -> Any:
+            thread = state.threads.own
             in_function, thread.in_function = thread.in_function, False
             try:
                 if thread.muted or in_function or not state.patches.active:
@@ -90,9 +86,8 @@ class ExecutionHooks:
             try:
                 for call in after:
                     call()
-                self._ops.record(
-                    internals.eager_context(), facts, inputs, result, state.recording_tapes(), (), attrs
-                )
+                eager, tapes = internals.eager_context(), state.recording_tapes()
+                self._ops.record(thread, eager, facts, inputs, result, tapes, (), attrs)
             except Exception as fault:
                 state.fault(fault)
             return result

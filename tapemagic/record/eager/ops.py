@@ -15,7 +15,7 @@ from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
 from tapemagic.record.provenance import OP_LIMIT, RESOURCE
 from tapemagic.record.sites import IN_OPTIMIZER
-from tapemagic.record.state import State
+from tapemagic.record.state import State, ThreadState
 from tapemagic.record.values import SCALAR, ZERO, Site, Tape, Value
 from tapemagic.trace import Kind
 
@@ -85,6 +85,7 @@ class EagerOps:
 
     def record(
         self,
+        thread: ThreadState,
         eager: object,
         facts: OpFacts,
         args: Sequence[Any],
@@ -94,7 +95,7 @@ class EagerOps:
         attrs: Any,
     ) -> None:
         """The op's hook calls this itself. `converted` has the tensors that TensorFlow made of `args`."""
-        provenance, thread, (op, kind, _, singular) = self._provenance, self._state.thread, facts
+        provenance, (op, kind, _, singular) = self._provenance, facts
         site = None if not tapes and thread.optimizing else self._state.sites.at(sys._getframe(2))
         if site is None or (site.through & IN_OPTIMIZER and not tapes):
             # An update between steps begins the variable's history anew.

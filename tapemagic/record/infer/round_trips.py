@@ -87,7 +87,7 @@ class Border:
         return [value for _, value in self._arrays.values()]
 
     def _wrap_conversion(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        state, sites, thread = self._state, self._state.sites, self._state.thread
+        state, sites, threads = self._state, self._state.sites, self._state.threads
 
         def convert(value: object, *args: Any, **kwargs: Any) -> Any:
             try:
@@ -96,7 +96,7 @@ class Border:
                 drop_own_frame(error)
                 raise
             try:
-                if tensor is value or thread.muted or not state.patches.active:
+                if tensor is value or (thread := threads.own).muted or not state.patches.active:
                     return tensor
                 if thread.optimizing and not thread.tapes:
                     return tensor
