@@ -77,8 +77,8 @@ class Value:
     """The history of one tensor or one write."""
 
     __slots__ = (
-        "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "op", "ref", "scope", "shape",
-        "site", "spread", "tapes",
+        "__weakref__", "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "op", "ref",
+        "scope", "shape", "site", "spread", "tapes",
     )  # fmt: skip
 
     def __init__(

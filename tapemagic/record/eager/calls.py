@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import weakref
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +46,8 @@ class _CallLine:
     follow_units: bool = False  # half of an activation was silent, so it matters whether it still is
     structures: dict[int, dict[object, _Known]] = field(default_factory=dict)
     cached_nodes: int = 0
-    results: deque[tuple[Value, list[Value]]] = field(default_factory=deque)
+    results: deque[weakref.ref[Value]] = field(default_factory=deque)
+    last_values: list[Value] = field(default_factory=list)  # the next step hands them over as spent
     names: dict[int, str] = field(default_factory=dict)  # of variables, by their handle's id
 
     def plan_next(self, meter: StepMeter, was_thorough: bool) -> None:
@@ -185,9 +187,9 @@ class EagerCalls:
                 request.site.last = provenance.bind(tensor, value)
                 whole.typed_like(value)
         if not tapes:
-            at.results.append((whole, list(step.values[-MEMORY:])))
-            if len(at.results) > _KEPT_RESULTS:
-                oldest, provenance.spent = at.results.popleft()
+            provenance.spent, at.last_values = at.last_values, list(step.values[-MEMORY:])
+            at.results.append(weakref.ref(whole))
+            if len(at.results) > _KEPT_RESULTS and (oldest := at.results.popleft()()):
                 oldest.inputs = ()
 
 
