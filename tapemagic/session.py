@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from tapemagic.record.recorder import Recorder
     from tapemagic.trace import Event, Readings, Trace
 
-_PROGRESS_SECONDS = 1.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 5.0  # seconds between reports while the code runs; each pause doubles
 
 _last_report: Report | None = None
 _checking_threads: Counter[int] = Counter()
@@ -69,10 +69,10 @@ class Session:
         self._cleanup = ExitStack()
         self._thread = threading.get_ident()
         self._faults: list[Exception] = []
-        self._next_progress = 0.0
+        self._next_progress, self._pause = 0.0, _FIRST_PAUSE
 
     def start(self) -> None:
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+        self._next_progress = time.monotonic() + _FIRST_PAUSE
         with ExitStack() as cleanup:
             cleanup.enter_context(self._workspace.following())
             _checking_threads.update([self._thread])
@@ -112,7 +112,8 @@ class Session:
                 self.on_fault(fault)
             # A large report is drawn less often, so that drawing stays a small share of the run.
             ended = time.monotonic()
-            self._next_progress = ended + max(_PROGRESS_SECONDS, 100 * (ended - began))
+            self._next_progress = ended + max(self._pause, 100 * (ended - began))
+            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
 
     def on_event(self, event: Event) -> None:
         if not self._is_anothers():
