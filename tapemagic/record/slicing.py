@@ -27,25 +27,39 @@ class Lookback:
     def collect(self, roots: Iterable[Value], known: Container[Value] = ()) -> list[Value]:
         """The roots and their ancestors, each after its inputs."""
         found = {root: 0 for root in roots if root not in known}
-        pending, barrier, last_call, far = list(found), self.tape.barrier, self.last_call, self.far
+        (self._search_far if self.far else self._search_near)(found, known)
+        return sorted(found, key=attrgetter("clock"))
+
+    def _search_near(self, found: dict[Value, int], known: Container[Value]) -> None:
+        """Every step pays for this, so `is_last_resort` is written out."""
+        pending, barrier, last_call = list(found), self.tape.barrier, self.last_call
+        while pending:
+            value = pending.pop()
+            if value.clock >= last_call or self.tape in value.tapes:
+                for earlier in value.inputs:
+                    if not (
+                        earlier in found
+                        or earlier.op == CLOSURE
+                        or (earlier.clock < barrier and earlier.kind in _WRITES)
+                        or earlier in known
+                    ):
+                        found[earlier] = 0
+                        pending.append(earlier)
+
+    def _search_far(self, found: dict[Value, int], known: Container[Value]) -> None:
+        """`found` counts the last resorts on the way to each value."""
+        pending = list(found)
         while pending:
             value = pending.pop()
             crossed = found[value]
-            if value.clock < last_call and not far and self.tape not in value.tapes:
-                continue
             if crossed and value.kind == "gradient":
                 continue  # an update between steps
             for earlier in value.inputs:
-                if earlier in found or earlier in known:
-                    continue
-                distance = crossed
-                if earlier.op == CLOSURE or (earlier.clock < barrier and earlier.kind in _WRITES):
-                    distance += value.kind not in _WRITES
-                    if not far or distance > _FAR_WRITES:
-                        continue
-                found[earlier] = distance
-                pending.append(earlier)
-        return sorted(found, key=attrgetter("clock"))
+                if earlier not in found and earlier not in known:
+                    distance = crossed + (value.kind not in _WRITES and self.is_last_resort(earlier))
+                    if distance <= _FAR_WRITES:
+                        found[earlier] = distance
+                        pending.append(earlier)
 
 
 def fingerprint(values: Sequence[Value], tape: Tape, ends: Iterable[Value]) -> int:

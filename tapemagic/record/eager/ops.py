@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from tapemagic import ops
 from tapemagic.record import internals, measure, rules
@@ -22,18 +23,22 @@ from tapemagic.trace import Kind
 _LARGEST_BATCH = 65_536
 
 
-class OpFacts(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class OpFacts:
     op: str
     kind: Kind
     end: int  # of the inputs among the fast path's arguments
-    singular: bool
+    is_special: bool  # it runs Python, or each output is one of its inputs
+    is_singular: bool
+    is_sum: bool
 
 
 class _Facts(dict[str, OpFacts]):
     def __missing__(self, op: str) -> OpFacts:
         definition = internals.op_definition(op)
         end = FAST_INPUTS + len(definition.input_arg if definition else ())
-        self[op] = OpFacts(op, ops.kind_of(op), end, op in ops.SINGULAR)
+        is_special = op == rules.PYTHON_FUNCTION or op in rules.ALIASES
+        self[op] = OpFacts(op, ops.kind_of(op), end, is_special, op in ops.SINGULAR, op in ops.SUMS)
         return self[op]
 
 
@@ -46,6 +51,7 @@ class EagerOps:
         self._border = border
         self._functions = functions
         self._provenance = state.provenance
+        self._sites = state.sites
 
     def record_call(
         self, graph: Graph, args: Sequence[Tensor], results: Sequence[Tensor], written: Sequence[int]
@@ -95,8 +101,8 @@ class EagerOps:
         attrs: Any,
     ) -> None:
         """The op's hook calls this itself. `converted` has the tensors that TensorFlow made of `args`."""
-        provenance, (op, kind, _, singular) = self._provenance, facts
-        site = None if not tapes and thread.optimizing else self._state.sites.at(sys._getframe(2))
+        provenance, op, kind = self._provenance, facts.op, facts.kind
+        site = None if not tapes and thread.optimizing else self._sites.at(sys._getframe(2))
         if site is None or (site.through & IN_OPTIMIZER and not tapes):
             # An update between steps begins the variable's history anew.
             if kind == "write" and provenance.writes:
@@ -112,9 +118,12 @@ class EagerOps:
             inputs = () if kind == "constant" else self._inputs(op, args, converted, site, tapes, scope)
 
         outputs = (result,) if type(result) is EagerTensor else _flatten(result, [])
-        if op == rules.PYTHON_FUNCTION and self._functions.join(attrs, inputs, outputs, site, tapes):
-            return
-        clock, aliased = 0, iter(inputs) if op in rules.ALIASES else None
+        clock, aliased = 0, None
+        if facts.is_special:
+            if op in rules.ALIASES:
+                aliased = iter(inputs)
+            elif self._functions.join(attrs, inputs, outputs, site, tapes):
+                return
         for output in outputs:
             clock = provenance.tick()
             own = tuple(islice(aliased, 1)) if aliased else inputs
@@ -124,9 +133,9 @@ class EagerOps:
             elif tapes and op != "IdentityN":
                 value.attrs, value.forward = attrs or None, thread.differentiating
                 _keep(tapes, value, output)
-                if singular:
+                if facts.is_singular:
                     _note_failure(tapes, value, output)
-                elif op in ops.SUMS and len(shape := value.shape or ()) == 1 and shape[0] <= _LARGEST_BATCH:
+                elif facts.is_sum and len(shape := value.shape or ()) == 1 and shape[0] <= _LARGEST_BATCH:
                     for tape in tapes:
                         tape.addends.extend(each.tensor() for each in inputs)
         if clock >= provenance.next_sweep:

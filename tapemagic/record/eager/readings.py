@@ -31,9 +31,10 @@ class StepMeter:
         self.loss: float | None = None
         self._factor: float | None = None
 
-        scalars = [place for place, each in enumerate(values) if each.shape == () and each.ref is not None]
+        small = [at for at, each in enumerate(values) if each.shape is not None and len(each.shape) < 2]
+        scalars = [at for at in small if not values[at].shape and values[at].ref is not None]
         self._scalar_places = scalars if step.thorough else scalars[-LAST_TERMS:]
-        self._mean_places = _addends(values)
+        self._mean_places = _addends({at: values[at] for at in small if values[at].shape not in ((), (0,))})
         self._unit_places = [
             place for place, each in enumerate(values if with_units else ()) if each.op in measure.ACTIVATIONS
         ]
@@ -93,17 +94,10 @@ class StepMeter:
         return loss_scale.unscaled(readings, self._factor)
 
 
-def _addends(values: Sequence[Value]) -> list[int]:
+def _addends(vectors: dict[int, Value]) -> list[int]:
     """The places of the last vectors that were added up, as the terms of a loss for each example are."""
-    added = {each for value in values if value.op in ops.SUMS and _is_vector(value) for each in value.inputs}
-    places = [
-        place for place, each in enumerate(values if added else ()) if each in added and _is_vector(each)
-    ]
-    return places[-LAST_TERMS:]
-
-
-def _is_vector(value: Value) -> bool:
-    return value.shape is not None and len(value.shape) == 1 and value.shape != (0,)
+    added = {each for value in vectors.values() if value.op in ops.SUMS for each in value.inputs}
+    return [place for place, each in vectors.items() if each in added][-LAST_TERMS:]
 
 
 def _found(places: Sequence[int], results: Sequence[Any]) -> dict[int, Any]:
