@@ -21,6 +21,7 @@ class GraphPass:
     """While a function is traced, gradients have names but no values yet."""
 
     def __init__(self, recorded: dict[int, tuple[object, Symbol]]) -> None:
+        self.unwatched = frozenset[str]()
         self.blocked: dict[str, tuple[int, ...]] = {}
         self.tensors: dict[str, tuple[list[str], list[str | None]]] = {}  # received and passed, by op name
         self._recorded = recorded
@@ -59,18 +60,19 @@ class BackwardHooks:
 
     def _backward_op(self, *args: Any) -> Any:
         thread = self._state.threads.own
-        attrs, received, skipped = internals.backward_arguments(args)
         try:
-            passed = internals.backward_op(*args) if thread.muted else self._recorded_backward_op(attrs, args)
+            passed = internals.backward_op(*args) if thread.muted else self._recorded_backward_op(args)
         except BaseException as error:
             drop_own_frame(error)
             raise
-        _show(self._state, thread.backward, attrs, received, passed, skipped)
+        if (watcher := thread.backward) and internals.backward_op_type(args) not in watcher.unwatched:
+            attrs, received, skipped = internals.backward_arguments(args)
+            _show(self._state, watcher, attrs, received, passed, skipped)
         return passed
 
-    def _recorded_backward_op(self, attrs: object, args: Sequence[Any]) -> Any:
+    def _recorded_backward_op(self, args: Sequence[Any]) -> Any:
         """The ops that it runs note which op they differentiate."""
-        thread = self._state.thread
+        thread, attrs = self._state.thread, internals.backward_arguments(args)[0]
         watcher, outer = thread.backward, thread.differentiating
         try:
             thread.differentiating = watcher.forward_op(attrs) if watcher else outer

@@ -24,6 +24,8 @@ from tapemagic.workspace import Workspace
 class BackwardPass(Protocol):
     """Forward ops are known by their `attrs`: the tape hands back the same object."""
 
+    unwatched: frozenset[str]  # the types of op that need not be shown
+
     def forward_op(self, attrs: object) -> object: ...
 
     def observe(
@@ -41,9 +43,7 @@ class ThreadState:
     last_op: Any = None  # what TensorFlow's op callback was last given
     last_exit: Value | None = None  # where a tensor last became Python data
     in_function: bool = False  # the next slow-path op is a compiled function
-    optimizing: bool = (
-        False  # a Keras optimizer is applying gradients, so outside a tape only its writes matter
-    )
+    optimizing: bool = False  # a Keras optimizer is at work, so outside a tape only its writes matter
 
     def remember_op(
         self, _: str, inputs: object, attrs: object, __: object, op_name: object = None, graph: object = None

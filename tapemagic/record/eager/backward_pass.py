@@ -21,6 +21,7 @@ _FAINT = 1e-5  # an op that passes on less than this share may be where the grad
 class EagerPass:
     def __init__(self, values: Sequence[Value], thorough: bool, on_host: bool) -> None:
         self.thorough = thorough
+        self.unwatched = frozenset[str]() if thorough else ops.TAME
         self.blocked: dict[Value, tuple[int, ...]] = {}
         self.backflow: dict[Value, tuple[float, list[float | None]]] = {}
         self.spreads: dict[Value, Spread] = {}
@@ -34,11 +35,11 @@ class EagerPass:
         # An op's results, by the id of its attributes. A list for each op would bring on full collections.
         self._first: dict[int, Value] = {}
         self._further: dict[int, list[Value]] = defaultdict(list)
-        for value in values:
-            if value.attrs is not None and self._first.setdefault(id(value.attrs), value) is not value:
-                self._further[id(value.attrs)].append(value)
+        self._is_indexed = False
+        self._index([each for each in values if each.op not in self.unwatched])
 
     def forward_op(self, attrs: object) -> Value | None:
+        self._index_all()
         return self._first.get(id(attrs))
 
     def observe(
@@ -52,8 +53,6 @@ class EagerPass:
                 if blocked := blocked_inputs(passed, skipped):
                     self.blocked.update(dict.fromkeys(self._outputs(first, attrs), blocked))
                 break
-        if first.op in ops.TAME and not (self.thorough or self._has_failed):
-            return
         outputs = self._outputs(first, attrs)
         if self._on_host:
             self._take(outputs, map(self._norm, received), [self._norm(each) for each in passed])
@@ -73,7 +72,19 @@ class EagerPass:
         """Measures the forward values that are still alive. The tape frees them as it goes."""
         if not self._has_failed:
             self._has_failed = True
+            self._index_all()
+            self.unwatched = frozenset()
             self._look_at(self._values)
+
+    def _index_all(self) -> None:
+        if not self._is_indexed:
+            self._is_indexed = True
+            self._index([each for each in self._values if each.op in self.unwatched])
+
+    def _index(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value.attrs is not None and self._first.setdefault(id(value.attrs), value) is not value:
+                self._further[id(value.attrs)].append(value)
 
     def _outputs(self, first: Value, attrs: object) -> list[Value]:
         return [first, *self._further.get(id(attrs), ())]

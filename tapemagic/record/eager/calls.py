@@ -7,13 +7,14 @@ import weakref
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
 from tapemagic.record import internals, interrupts
 from tapemagic.record.builder import NodeBuilder
 from tapemagic.record.eager.readings import StepMeter
+from tapemagic.record.eager.structures import Blocked, Known, Structure, Structures
 from tapemagic.record.finishing import Ends, Source, finish
 from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.internals import EagerTensor
@@ -25,15 +26,9 @@ from tapemagic.record.sampling import is_sampled
 from tapemagic.record.slicing import Lookback, fingerprint
 from tapemagic.record.state import State
 from tapemagic.record.values import MEMORY, Tape, Value
-from tapemagic.trace import Line, Refusal, Trace
+from tapemagic.trace import Line, Refusal
 
-_CACHED_NODES = 100_000  # for one line, in all the structures that it has seen
 _KEPT_RESULTS = 4  # of one line keep their history; older ones belong to finished steps
-
-
-class _Known(NamedTuple):
-    trace: Trace
-    positions: list[int]  # of the step's values among the trace's nodes
 
 
 @dataclass
@@ -44,8 +39,7 @@ class _CallLine:
     explained_with_loss: bool = False  # a target of 0 explains any zero, and so hides what else does
     look_closely: bool = False
     follow_units: bool = False  # half of an activation was silent, so it matters whether it still is
-    structures: dict[int, dict[object, _Known]] = field(default_factory=dict)
-    cached_nodes: int = 0
+    structures: Structures = field(default_factory=Structures)
     results: deque[weakref.ref[Value]] = field(default_factory=deque)
     last_values: list[Value] = field(default_factory=list)  # the next step hands them over as spent
     names: dict[int, str] = field(default_factory=dict)  # of variables, by their handle's id
@@ -108,18 +102,17 @@ class EagerCalls:
             for part in self._parts:
                 part.after_gradient(step, reported)
 
-    def _begin(self, request: Request, at: _CallLine) -> tuple[Step, int]:
-        """The step, and a number that steps of the same structure share."""
+    def _begin(self, request: Request, at: _CallLine) -> tuple[Step, Structure]:
         tape = request.tape
         targets = [self._target(each, request) for each in request.target_parts]
         sources = [self._state.provenance.of(each) for each in request.source_tensors]
         tape.begin_step(max((each.clock for each in targets), default=0))
         values = Lookback(tape, at.last_call).collect([*targets, *sources])
         variables = [internals.tensor_id(each.tensor()) for each in sources if each.kind == "variable"]
-        structure = hash((fingerprint(values, tape, [*targets, *sources]), *variables))
+        structure = at.structures.of(hash((fingerprint(values, tape, [*targets, *sources]), *variables)))
         at.steps += 1
         sampled = is_sampled(at.steps)
-        thorough = sampled or at.look_closely or structure not in at.structures
+        thorough = sampled or at.look_closely or structure.tame_blocked is None
         return Step(request, at.steps, sampled, thorough, values, targets, sources), structure
 
     def _target(self, target: Any, request: Request) -> Value:
@@ -131,7 +124,12 @@ class EagerCalls:
         return provenance.read(value, request.site, (request.tape,)) if is_variable else value
 
     def _report(
-        self, step: Step, at: _CallLine, structure: int, meter: StepMeter, gradients: Sequence[Any] | None
+        self,
+        step: Step,
+        at: _CallLine,
+        structure: Structure,
+        meter: StepMeter,
+        gradients: Sequence[Any] | None,
     ) -> StepResult | None:
         request, raised = step.request, gradients is None
         is_data = raised and any(map(is_numpy_data, request.target_parts))
@@ -140,15 +138,20 @@ class EagerCalls:
             return None
         lost = None if gradients is None else tuple(each is None for each in gradients)
         outcome = (lost, 0 in meter.norms)
-        known = at.structures.get(structure, {}).get(outcome)
+        if structure.tame_blocked is None and not raised:
+            structure.learn_blocked(step.values, meter.backward.blocked)
+        known = structure.outcomes.get(outcome)
         if known is None:
-            known = self._build(step, at, meter, lost)
-            _remember(at, structure, outcome, known)
+            blocked = structure.all_blocked(step.values, meter.backward.blocked)
+            known = self._build(step, at, meter, lost, blocked)
+            at.structures.keep(structure, outcome, known)
         readings = meter.readings(known.positions, raised, repeats_tape=at.last_call in request.tape.calls)
         self._state.step(known.trace, readings)
         return StepResult(gradients, known.trace, readings, known.positions)
 
-    def _build(self, step: Step, at: _CallLine, meter: StepMeter, lost: tuple[bool, ...] | None) -> _Known:
+    def _build(
+        self, step: Step, at: _CallLine, meter: StepMeter, lost: tuple[bool, ...] | None, blocked: Blocked
+    ) -> Known:
         request, sources = step.request, step.sources
         ids = [internals.tensor_id(each) for each in request.source_tensors]
         names = request.names({place: at.names[key] for place, key in enumerate(ids) if key in at.names})
@@ -156,7 +159,7 @@ class EagerCalls:
             key: name for key, name, each in zip(ids, names, sources, strict=True) if each.kind == "variable"
         }
         lookback = Lookback(request.tape, at.last_call, far=lost is None or any(lost) or 0 in meter.norms)
-        builder = NodeBuilder(self._state, lookback, sources, meter.backward.blocked)
+        builder = NodeBuilder(self._state, lookback, sources, blocked)
         nodes = builder.add([*step.targets, *sources])
         count = len(step.targets)
         asked = list(map(Source, sources, nodes[count:], names, lost or [None] * len(sources), ids))
@@ -166,7 +169,7 @@ class EagerCalls:
             callers=request.site.callers,
             loss_scaled=meter.scale is not None,
         )
-        return _Known(trace, [builder.index[each] for each in step.values])
+        return Known(trace, [builder.index[each] for each in step.values])
 
     def _dead_ends(self, step: Step, sources: Sequence[Source]) -> dict[Hashable, tuple[Line, ...]]:
         tape, used = step.request.tape, {each for value in step.values for each in value.inputs}
@@ -200,11 +203,3 @@ def _use(value: Value, tape: Tape) -> Use:
         else None
     )
     return Use(value, value.inputs, line, value.forward is not None)
-
-
-def _remember(at: _CallLine, structure: int, outcome: object, known: _Known) -> None:
-    if at.cached_nodes > _CACHED_NODES:
-        at.structures.clear()
-        at.cached_nodes = 0
-    at.structures.setdefault(structure, {})[outcome] = known
-    at.cached_nodes += len(known.positions) + 50

@@ -96,6 +96,7 @@ def _positions(function: Callable[..., Any], *names: str) -> Callable[[Sequence[
     return itemgetter(*map(parameters.index, names))
 
 
+backward_op_type = _positions(backward_op, "op_name")
 backward_arguments = _positions(backward_op, "attr_tuple", "out_grads", "skip_input_indices")
 # The fast path takes the context, the op's type, its name, its inputs, and then its attributes.
 FAST_CONTEXT, FAST_OP, FAST_INPUTS = 0, 1, 3
