@@ -92,7 +92,10 @@ class BackwardHooks:
     ) -> Hook:
         """A `custom_gradient` or a compiled function tells the tapes how to differentiate it."""
         state, outputs, token = self._state, list(outputs), object()
-        if state.thread.muted or not outputs or name in internals.PASS_THROUGH_RECORDS:
+        thread = state.thread
+        if thread.muted or not outputs or name in internals.PASS_THROUGH_RECORDS:
+            return
+        if thread.optimizing and not thread.tapes:  # it reduces the gradients across replicas
             return
         if type(outputs[0]) is EagerTensor:
             self._record_custom(name, outputs, inputs, token, gradient_line(backward))

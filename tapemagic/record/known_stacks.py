@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FrameType
+from typing import Any
 
 from tapemagic.record.values import Site
 
@@ -35,19 +36,22 @@ class KnownStacks:
     def site_at(self, start: FrameType | None) -> Site:
         """Loops repeat their stacks in order, and to confirm a guess takes half as long as a look-up."""
         guess = self._last and self._last.successor
-        if guess:
-            frame = start
+        if not guess:
+            return self._look_up(start)
+        frame: Any = start
+        try:
             for library, user, instruction in guess.stretches:
                 for code in library:
-                    if frame is None or frame.f_code is not code:
+                    if frame.f_code is not code:
                         return self._look_up(start)
                     frame = frame.f_back
-                if frame is None or frame.f_code is not user or frame.f_lasti != instruction:
+                if frame.f_code is not user or frame.f_lasti != instruction:
                     return self._look_up(start)
                 frame = frame.f_back
-            self._last = guess
-            return guess.site
-        return self._look_up(start)
+        except AttributeError:  # the stack is shorter
+            return self._look_up(start)
+        self._last = guess
+        return guess.site
 
     def clear(self) -> None:
         for each in list(self._by_key.values()):

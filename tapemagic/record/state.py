@@ -82,7 +82,7 @@ class State:
         return self.threads.own
 
     def recording_tapes(self) -> tuple[Tape, ...]:
-        tapes = self.thread.tapes
+        tapes = self.threads.own.tapes
         return () if tapes and internals.tapes_are_stopped() else tapes
 
     def note_op(self) -> OpNote:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -61,14 +61,14 @@ class EagerCalls:
         self._parts = parts
         self._state = state
         self._border = border
-        self._lines: dict[tuple[Line, int], _CallLine] = {}
+        self._lines: dict[tuple[Line, int], _CallLine] = defaultdict(_CallLine)
 
     def forget(self) -> None:
         self._lines.clear()
 
     def observe(self, request: Request) -> Hook:
         state, tape, thread = self._state, request.tape, self._state.thread
-        at = self._lines.setdefault((request.line, request.replica), _CallLine())
+        at = self._lines[request.line, request.replica]
         step, structure = self._begin(request, at)
         for part in self._parts:
             part.before_gradient(step)

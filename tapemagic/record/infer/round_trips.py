@@ -100,24 +100,33 @@ class Border:
                     return tensor
                 if thread.optimizing and not thread.tapes:
                     return tensor
-                if is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
+                is_array = type(value) is np.ndarray
+                if not is_array and is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
                     return tensor
                 if not (site := sites.at(sys._getframe(1))).through & IN_OPTIMIZER:
-                    self.enter(value, site, tensor)
+                    (self._enter_array if is_array else self.enter)(value, site, tensor)
             except Exception as fault:
                 state.fault(fault)
             return tensor
 
         return convert
 
+    def _enter_array(self, array: object, site: Site, tensor: Tensor) -> None:
+        """A quick `enter` for a loop that takes values out and brings them back."""
+        known, exits = self._arrays.get(id(array)), self._walks.exits_behind(site)
+        if exits is None or (known and known[0]() is array):
+            self.enter(array, site, tensor)
+        else:
+            value = Value("join", "", exits, site, (), self._provenance.tick())
+            self._provenance.bind(tensor, value).detail = id(array)
+
     def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
         # The frames are this hook, its wrapper, and the method that asked.
         asking = sys._getframe(2)
         method = asking.f_code.co_name
-        if method not in internals.DEAD_END_EXITS and not self._state.thread.muted:
+        if method not in internals.DEAD_END_EXITS and not (thread := self._state.threads.own).muted:
             site = self._state.sites.at(asking)
-            left = exit_of(self._state, "numpy", [self._provenance.of(tensor)], site)
-            self._state.thread.last_exit = left
+            left = thread.last_exit = exit_of(self._state, "numpy", (self._provenance.of(tensor),), site)
             self._keep_exit(site, left)
             if method == "__int__":
                 self._last_integer_exit = left.clock
@@ -151,7 +160,7 @@ class Border:
         return self._written_out[site]
 
     def _on_numpy(self, array: object, _: object, tensor: Tensor = None, *__: object, **___: object) -> None:
-        left = None if self._state.thread.muted else self._state.thread.last_exit
+        left = None if (thread := self._state.threads.own).muted else thread.last_exit
         if left and left.inputs and left.inputs[0].tensor() is tensor and isinstance(array, np.ndarray):
             self._arrays[id(array)] = (weakref.ref(array), left)
 

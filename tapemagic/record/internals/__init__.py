@@ -149,7 +149,8 @@ def watches_variables(tape: tf.GradientTape) -> bool:
 
 def differentiated_parts(value: object) -> list[Tensor]:
     """The tensors that a tape uses for `value`: a variable's handle, or a composite's values."""
-    return list(_components([_handle_or_self(value)]))
+    part = value if type(value) is EagerTensor else _handle_or_self(value)
+    return [part] if type(part) is EagerTensor else list(_components([part]))
 
 
 def variable_of(handle: Tensor) -> tf.Variable | None:
