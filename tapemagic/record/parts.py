@@ -53,6 +53,9 @@ class Part:
     def after_gradient(self, step: Step, result: StepResult) -> None:
         """The listeners have been given this step, and the gradients have their values."""
 
+    def on_look_up(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
+        """A `tf.function` has chosen the trace for these arguments, in eager code or in a graph."""
+
     def on_run(self, run: Any) -> Hook | None:
         """Before each eager call of a compiled function. `run` is a `compiled.runs.Run`.
 
@@ -73,3 +76,21 @@ class Part:
 
     def forget(self) -> None:
         """The last check has ended, though the hooks may stay for the next cell."""
+
+
+class Parts(list[Part]):
+    """Writes, look-ups and runs come at every step, so each has a list of just the parts that ask for it."""
+
+    def __init__(self) -> None:
+        self.for_writes: list[Part] = []
+        self.for_look_ups: list[Part] = []
+        self.for_runs: list[Part] = []
+
+    def add(self, part: Part) -> None:
+        self.append(part)
+        if type(part).before_write is not Part.before_write:
+            self.for_writes.append(part)
+        if type(part).on_look_up is not Part.on_look_up:
+            self.for_look_ups.append(part)
+        if type(part).on_run is not Part.on_run:
+            self.for_runs.append(part)

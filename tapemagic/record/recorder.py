@@ -15,7 +15,7 @@ from tapemagic.record.eager.python_functions import PythonFunctions
 from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.infer.start import NamesAtStart
 from tapemagic.record.layers.hooks import LayerHooks
-from tapemagic.record.parts import Part
+from tapemagic.record.parts import Part, Parts
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
 from tapemagic.record.updates.hooks import UpdateHooks
@@ -36,7 +36,7 @@ class Recorder:
     def __init__(self) -> None:
         state = self._state = State()
         self._users = 0
-        self._parts: list[Part] = []
+        self._parts = Parts()
         log, border, backward = TracingLog(), Border(state), BackwardHooks(state)
         functions = PythonFunctions(state, border)
         ops = EagerOps(state, border, functions)
@@ -78,7 +78,7 @@ class Recorder:
             if part is None:
                 part = kind(self._state)
                 part.attach()
-                self._parts.append(part)
+                self._parts.add(part)
             return part
 
     def listen(self, listener: Listener, modules: Modules, settings: Settings) -> None:

@@ -18,7 +18,6 @@ from tapemagic.record.compiled.tracing_log import TracingLog
 from tapemagic.record.graphs.functions import CALLS, graphs_of
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
 from tapemagic.record.op_notes import OpNotes, Symbol
-from tapemagic.record.patches import Outcome
 from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
 from tapemagic.trace import Gap, Readings
@@ -35,6 +34,8 @@ class CheckedFunction:
         graph = function.graph
         self.calls = [RunningCall(log, graph, *each) for each in log.calls_under(graph)]
         self.written = outline.written_inputs(graph)
+        self.has_feeds = False  # whether its iterators and datasets must be relayed
+        self.python_results: Results = {}  # where to keep what its `py_function`s return in this run
         self._state = state
         self._log = log
         self._runs = 0
@@ -45,6 +46,7 @@ class CheckedFunction:
         elif self.calls and not any(each.call.stale for each in self.calls):
             try:
                 self._measuring = Measuring(function, args, self.calls, self._hand_on)
+                self.has_feeds = self._measuring.meter.has_feeds
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
 
@@ -52,32 +54,29 @@ class CheckedFunction:
         self, function: CompiledFunction, args: Sequence[Tensor], settle_all: Callable[[], None]
     ) -> Run:
         self._runs += 1
-        measured = bool(self.calls) and is_sampled(self._runs)
-        if self._measuring:
+        if measuring := self._measuring:
             try:
-                measured = self._measuring.begin(self._runs, args, settle_all)
+                measured = measuring.begin(self._runs, args, settle_all)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
+                measured = is_sampled(self._runs)
+            self.python_results = measuring.start.python if measuring.start else {}
+        else:
+            measured, self.python_results = bool(self.calls) and is_sampled(self._runs), {}
         for each in self.calls:
             each.readings = []
         return Run(function, args, self.calls, self._runs, measured, self._log.observed, self._elements)
 
-    def real_arguments(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
-        if self._measuring and self._measuring.meter.has_feeds:
+    def relayed(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
+        """The arguments for the real function."""
+        if self._measuring:
             try:
                 return self._measuring.meter.relayed(args)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
         return args
 
-    @property
-    def python_results(self) -> Results:
-        """Where to keep what its `py_function`s return in this run."""
-        start = self._measuring and self._measuring.start
-        return start.python if start else {}
-
-    def after_run(self, run: Run, outcome: Outcome) -> None:
-        results, error = outcome
+    def after_run(self, run: Run, results: Sequence[Tensor] | None, raised: bool) -> None:
         for each in self.calls:
             if each.found is None:  # only now, because a py_function shows its body when it runs
                 each.set_trace(
@@ -85,13 +84,13 @@ class CheckedFunction:
                 )
         if self._measuring:
             try:
-                self._measuring.end(run.number, run.args, None if error else results or (), run.measured)
+                self._measuring.end(run, results, raised)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
-        for each in self.calls:
+        for each in self.calls if raised or not self._measuring else ():
             if not self._measuring:
                 self._read_results(each, run.function, results)
-            elif error and not each.has_steps:
+            elif not each.has_steps:
                 self._hand_on(each, _blank(each, Gap("function-raised")))
 
     def settle(self) -> None:

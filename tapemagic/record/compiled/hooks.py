@@ -14,8 +14,8 @@ from tapemagic.record.compiled.side_copy.python_results import PythonResults
 from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.compiled.tracing_log import TracingLog
 from tapemagic.record.eager.ops import EagerOps
-from tapemagic.record.internals import CompiledFunction, Graph, Tensor, graphs
-from tapemagic.record.parts import Part
+from tapemagic.record.internals import CompiledFunction, Tensor, graphs
+from tapemagic.record.parts import Parts
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
@@ -23,7 +23,7 @@ from tapemagic.record.state import State
 
 class CompiledCode:
     def __init__(
-        self, state: State, log: TracingLog, eager: EagerOps, backward: BackwardHooks, parts: Sequence[Part]
+        self, state: State, log: TracingLog, eager: EagerOps, backward: BackwardHooks, parts: Parts
     ) -> None:
         self._state = state
         self._log = log
@@ -57,7 +57,7 @@ class CompiledCode:
         return self._tracing.observe(request)
 
     def _on_call(self, function: CompiledFunction, *args: Tensor) -> Hook:
-        state, thread = self._state, self._state.thread
+        state, thread = self._state, self._state.threads.own
         if thread.muted:
             return
         if not tf.executing_eagerly():
@@ -70,27 +70,36 @@ class CompiledCode:
         with state.lock:
             checked = self._functions.get(function) or self._begin_checking(function, args)
             run = checked.before_run(function, args, self._settle_all)
-            given, wanted = checked.real_arguments(args), checked.python_results
-        hooks = [each for part in self._parts if (each := part.on_run(run)) and next(each, False) is None]
+            given = (function, *checked.relayed(args)) if checked.has_feeds else None
+            wanted = checked.python_results
+        hooks = []
+        for part in self._parts.for_runs:
+            if (hook := part.on_run(run)) and next(hook, False) is None:
+                hooks.append(hook)
         try:
             thread.in_function = True
-            self._python.wanted.update(wanted)
-            outcome = yield (function, *given)
+            if wanted:
+                self._python.wanted.update(wanted)
+            results, error = outcome = yield given
         finally:
             thread.in_function = False
             for token in wanted:
                 self._python.wanted.pop(token, None)
-        if checked.calls and (outcome.error is None or isinstance(outcome.error, Exception)):
+        if checked.calls and (error is None or isinstance(error, Exception)):
             with state.lock:
                 self._training[checked] = self._training.pop(checked, None)
-                checked.after_run(run, outcome)
-        if checked.calls and run.number == 1:
+                checked.after_run(run, results, error is not None)
+        if run.number == 1:
             self._tracing.run_lines.update(each.call.line for each in checked.calls)
-        for each in hooks:
+        for hook in hooks:
             with contextlib.suppress(StopIteration):
-                each.send(outcome)
-        if outcome.error is None:
-            self._record(function.graph, args, outcome.result or (), checked)
+                hook.send(outcome)
+        if error is not None:
+            return
+        if checked.calls and checked.written and not thread.tapes:
+            self._eager.record_training_step(args, checked.written)
+        else:
+            self._eager.record_call(function.graph, args, results or (), checked.written)
 
     def _begin_checking(self, function: CompiledFunction, args: Sequence[Tensor]) -> CheckedFunction:
         checked = self._functions[function] = CheckedFunction(self._state, self._log, function, args)
@@ -102,11 +111,3 @@ class CompiledCode:
     def _settle_all(self) -> None:
         for function in self._training:
             function.settle()
-
-    def _record(
-        self, graph: Graph, args: Sequence[Tensor], results: Sequence[Tensor], checked: CheckedFunction
-    ) -> None:
-        if checked.calls and checked.written and not self._state.thread.tapes:
-            self._eager.record_training_step(args, checked.written)
-        else:
-            self._eager.record_call(graph, args, results, checked.written)

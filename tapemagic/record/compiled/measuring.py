@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from tapemagic.record import measure
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
-from tapemagic.record.compiled.runs import RunningCall
+from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
 from tapemagic.record.internals import CompiledFunction, Tensor
 from tapemagic.record.sampling import is_sampled
@@ -66,13 +66,12 @@ class Measuring:
         self._unmeasured, self._is_urgent = None, False
         return due
 
-    def end(self, number: int, args: Sequence[Tensor], results: Sequence[Tensor] | None, due: bool) -> None:
-        """`results` is None where the function raised."""
+    def end(self, run: Run, results: Sequence[Tensor] | None, raised: bool) -> None:
         start, self.start = self.start, None
         elements = unkept = bad = 0
-        for each in self.meter.end(start):
+        for each in self.meter.end(start) if self.meter.has_feeds else ():
             elements, unkept = max(elements, each.elements), max(unkept, each.elements - each.kept)
-        steps = elements if self._repeats else int(results is not None)
+        steps = elements if self._repeats else int(not raised)
         if results:
             for position in self._watched:
                 bad += not measure.is_finite(results[position])
@@ -82,13 +81,12 @@ class Measuring:
             self.owed += steps
             self._is_urgent = went_bad
             return
-        run = Ended(start, steps, unkept, results is None)
-        if due or went_bad or run.raised:
-            close = is_sampled(number) or went_bad
-            self._measure(run, close, lambda: went_bad or self.meter.start(args).spoiled > start.spoiled)
+        ended = Ended(start, steps, unkept, raised)
+        if run.measured or went_bad or raised:
+            self._measure_now(run, ended, went_bad)
         else:
             self.owed += steps
-            self._unmeasured = run
+            self._unmeasured = ended
 
     def settle(self, went_bad: bool = False) -> None:
         """Measures the latest run after all."""
@@ -104,6 +102,12 @@ class Measuring:
             self._hand_on(call, Readings(readings.norms, readings.loss, steps=self.owed))
         self.owed = 0
         return not (self._repeater.unplaced or self._is_urgent)
+
+    def _measure_now(self, run: Run, ended: Ended, bad_result: bool) -> None:
+        def went_bad() -> bool:
+            return bad_result or self.meter.start(run.args).spoiled > ended.start.spoiled
+
+        self._measure(ended, bad_result or is_sampled(run.number), went_bad)
 
     def _measure(self, run: Ended, close: bool, went_bad: Callable[[], bool]) -> None:
         found = self._repeater.measure(run, close, went_bad)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import tensorflow as tf
@@ -15,7 +16,8 @@ _REDRAWS = 8
 _DETAILS: tuple[Detail, ...] = ("close", "light", "bare")
 
 
-class Ended(NamedTuple):
+@dataclass(slots=True)
+class Ended:
     """A run that can still be repeated."""
 
     start: Start

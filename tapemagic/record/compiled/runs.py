@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from tapemagic.record.compiled.renaming import Renaming
 from tapemagic.record.compiled.traces import GraphTrace
@@ -45,7 +45,8 @@ class RunningCall:
         )
 
 
-class Run(NamedTuple):
+@dataclass(slots=True)
+class Run:
     """A call of a compiled function from eager code."""
 
     function: CompiledFunction

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -18,7 +17,7 @@ from tapemagic.record.compiled.traces import trace_unfinished
 from tapemagic.record.compiled.tracing_log import Gradient, GraphCall, TracingLog
 from tapemagic.record.internals import EagerTensor, Graph, Tensor, graphs
 from tapemagic.record.op_notes import Symbol
-from tapemagic.record.parts import Part
+from tapemagic.record.parts import Parts
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
@@ -29,11 +28,12 @@ _OWN_FILES = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
 
 
 class Tracing:
-    def __init__(self, state: State, log: TracingLog, backward: BackwardHooks, parts: Sequence[Part]) -> None:
+    def __init__(self, state: State, log: TracingLog, backward: BackwardHooks, parts: Parts) -> None:
         self.run_lines: set[Line] = set()  # of the gradient calls that have run
         self._state = state
         self._log = log
         self._backward = backward
+        self._parts = parts
         self._stock = StockTraces(state, log, parts)
         self._broken: WeakSet[object] = WeakSet()  # Python functions whose failure has been looked at
         self._depth = 0  # of nested traces, on any thread: replicas trace on their own
@@ -129,8 +129,9 @@ class Tracing:
     def _on_look_up(
         self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
     ) -> None:
-        if self._state.thread.muted:
+        if self._state.threads.own.muted:
             return
+        parts = self._parts.for_look_ups if error is None else ()
         broken = None if error else graphs.options_of_broken_function(options)
         if broken and broken.python_function not in self._broken:
             self._broken.add(broken.python_function)
@@ -149,6 +150,8 @@ class Tracing:
                 trace = trace_unfinished(self._state, self._log, graph, call, (args, kwargs))
                 self.run_lines.add(call.line)
                 self._state.step(trace, Readings((None,) * len(call.sources), gap=Gap("trace-raised")))
+        for part in parts:
+            part.on_look_up(concrete, args, kwargs, options)
 
     def _trace_again(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
         self._state.graphs.ops[concrete.graph] = {}

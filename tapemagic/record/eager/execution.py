@@ -8,16 +8,16 @@ from typing import Any
 from tapemagic.record import internals
 from tapemagic.record.eager.ops import FACTS, EagerOps
 from tapemagic.record.internals import FAST_CONTEXT, FAST_INPUTS, FAST_OP
-from tapemagic.record.parts import Part
+from tapemagic.record.parts import Parts
 from tapemagic.record.patches import drop_own_frame
 from tapemagic.record.state import State
 
 
 class ExecutionHooks:
-    def __init__(self, state: State, ops: EagerOps, parts: Sequence[Part]) -> None:
+    def __init__(self, state: State, ops: EagerOps, parts: Parts) -> None:
         self._state = state
         self._ops = ops
-        self._parts = parts
+        self._parts = parts.for_writes
 
     def attach(self) -> None:
         self._state.patches.replace(internals.FAST_PATH, self._wrap_fast_path)
@@ -30,12 +30,11 @@ class ExecutionHooks:
             try:
                 if (thread := threads.own).muted or not patches.active:
                     return real(*args)
-                tapes, seen, facts = thread.tapes, None, FACTS[args[FAST_OP]]
-                is_write = facts.kind == "write"
-                if not (tapes or is_write) and thread.optimizing:
+                facts = FACTS[args[FAST_OP]]
+                if thread.optimizing and not (thread.tapes or facts.is_write):
                     return real(*args)
-                operands = args[FAST_INPUTS : facts.end]
-                after = self._before_write(facts.op, operands) if is_write else ()
+                tapes, seen, operands = thread.tapes, None, args[FAST_INPUTS : facts.end]
+                after = self._before_write(facts.op, operands) if facts.is_write else ()
                 if tapes and internals.tapes_are_stopped():
                     tapes = ()
                 if tapes and facts.kind != "read":  # its backward step only hands the gradient on
@@ -73,12 +72,14 @@ class ExecutionHooks:
             handle: object, device: str, op: str | bytes, inputs: Any, attrs: Any, count: int
         ) -> Any:
             thread = state.threads.own
-            in_function, thread.in_function = thread.in_function, False
             try:
-                if thread.muted or in_function or not state.patches.active:
+                if thread.in_function or thread.muted or not state.patches.active:
+                    thread.in_function = False
                     return real(handle, device, op, inputs, attrs, count)
                 facts = FACTS[op.decode() if isinstance(op, bytes) else op]
-                after = self._before_write(facts.op, inputs) if facts.kind == "write" else ()
+                if thread.optimizing and not (thread.tapes or facts.is_write):
+                    return real(handle, device, op, inputs, attrs, count)
+                after = self._before_write(facts.op, inputs) if facts.is_write else ()
                 result = real(handle, device, op, inputs, attrs, count)
             except BaseException as error:
                 drop_own_frame(error)

@@ -28,6 +28,7 @@ class OpFacts:
     op: str
     kind: Kind
     end: int  # of the inputs among the fast path's arguments
+    is_write: bool
     is_special: bool  # it runs Python, or each output is one of its inputs
     is_singular: bool
     is_sum: bool
@@ -37,8 +38,8 @@ class _Facts(dict[str, OpFacts]):
     def __missing__(self, op: str) -> OpFacts:
         definition = internals.op_definition(op)
         end = FAST_INPUTS + len(definition.input_arg if definition else ())
-        is_special = op == rules.PYTHON_FUNCTION or op in rules.ALIASES
-        self[op] = OpFacts(op, ops.kind_of(op), end, is_special, op in ops.SINGULAR, op in ops.SUMS)
+        kind, is_special = ops.kind_of(op), op == rules.PYTHON_FUNCTION or op in rules.ALIASES
+        self[op] = OpFacts(op, kind, end, kind == "write", is_special, op in ops.SINGULAR, op in ops.SUMS)
         return self[op]
 
 
@@ -102,14 +103,14 @@ class EagerOps:
     ) -> None:
         """The op's hook calls this itself. `converted` has the tensors that TensorFlow made of `args`."""
         provenance, op, kind = self._provenance, facts.op, facts.kind
-        site = None if not tapes and thread.optimizing else self._sites.at(sys._getframe(2))
-        if site is None or (site.through & IN_OPTIMIZER and not tapes):
+        site = self._sites.at(sys._getframe(2)) if tapes or not thread.optimizing else None
+        if site is None or (not tapes and site.through & IN_OPTIMIZER):
             # An update between steps begins the variable's history anew.
-            if kind == "write" and provenance.writes:
+            if facts.is_write and provenance.writes:
                 provenance.writes.pop(self._variable(args[0]), None)
             return
         scope = internals.name_scope(eager)
-        if kind == "write":
+        if facts.is_write:
             self._record_write(op, args, site, tapes, scope)
             return
         if kind == "read":

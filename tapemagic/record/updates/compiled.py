@@ -33,7 +33,8 @@ class _Function:
     stock_line: Line | None  # of the `fit` that made its gradient call
     tape: Line | None  # that was opened while it was traced, where it has no gradient call
     passed: list[int]  # the positions of written variables that are no captures, and so differ between runs
-    samplers: dict[tuple[int, ...], Sampler] = field(default_factory=dict)
+    sampler: Sampler = field(default_factory=Sampler)  # where none are passed
+    samplers: dict[tuple[int, ...], Sampler] = field(default_factory=dict)  # by the passed variables
     runs: int = 0
     is_urgent: bool = True
 
@@ -53,12 +54,14 @@ class CompiledUpdates:
         self.watches.clear()
 
     def run(self, run: Run) -> Hook | None:
-        function = self._functions.get(run.function.graph) or self._meet(run)
+        graph = run.function.graph
+        function = self._functions.get(graph) or self._meet(run)
         function.runs += 1
-        self.watches.run(run.function.graph, None if function.passed else function.traced)
+        if self.watches.call:
+            self.watches.run(graph, None if function.passed else function.traced)
         if function.runs.bit_count() == 1:
             self._tell_if_idle(function, run)
-        sampler = self._sampler(function, run)
+        sampler = self._sampler(function, run) if function.passed else function.sampler
         written = self._written(function, run) if sampler.is_due() or function.is_urgent else {}
         if written or (run.calls and not function.traced.trained):
             return self._around(function, run, sampler, written)
@@ -121,7 +124,7 @@ class CompiledUpdates:
         return scopes.untracked(self._state.sites, others) if others else iter(())
 
     def _sampler(self, function: _Function, run: Run) -> Sampler:
-        key = tuple(map(internals.tensor_id, map(run.args.__getitem__, function.passed)))
+        key = tuple(internals.tensor_id(run.args[each]) for each in function.passed)
         if key not in function.samplers and len(function.samplers) > 256:
             function.samplers.clear()
         return function.samplers.get(key) or function.samplers.setdefault(key, Sampler())

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tapemagic.record import internals
 from tapemagic.record.compiled.runs import Run
 from tapemagic.record.import_watch import when_imported
-from tapemagic.record.internals import graphs, optimizers
+from tapemagic.record.internals import optimizers
 from tapemagic.record.parts import Part, Step, StepResult
 from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
@@ -35,7 +35,6 @@ class UpdateHooks(Part):
 
     def attach(self) -> None:
         patches = self._state.patches
-        patches.follow(graphs.LOOK_UP_TRACE, self._on_look_up)
         patches.observe(internals.PUSH_TAPE, self._on_tape)
         for family in optimizers.FAMILIES:
             patches.on_restore(when_imported(family.module, functools.partial(self._patch, family)))
@@ -56,6 +55,10 @@ class UpdateHooks(Part):
 
     def before_write(self, op: str, args: Sequence[Any]) -> Callable[[], None] | None:
         return None if self._applying or not self._is_on() else self._eager.write(op, args)
+
+    def on_look_up(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
+        if not self._applying and tf.executing_eagerly() and self._is_on():
+            self._compiled.watches.chosen(concrete.graph, options, args or (), kwargs or {})
 
     def on_run(self, run: Run) -> Hook | None:
         return self._compiled.run(run) if not self._applying and self._is_on() else None
@@ -153,17 +156,6 @@ class UpdateHooks(Part):
         finally:
             self._applying -= 1
             self._state.thread.optimizing = False
-
-    def _on_look_up(
-        self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
-    ) -> None:
-        if (
-            error is None
-            and not (self._state.thread.muted or self._applying)
-            and tf.executing_eagerly()
-            and self._is_on()
-        ):
-            self._compiled.watches.chosen(concrete.graph, options, args or (), kwargs or {})
 
     def _on_tape(self, _: tf.GradientTape) -> Hook:
         if not tf.executing_eagerly():

@@ -68,10 +68,10 @@ class Watches:
     def __init__(self, state: State) -> None:
         self._state = state
         self._watches: WeakKeyDictionary[Graph, _Watch] = WeakKeyDictionary()
-        self._call: _Call | None = None
+        self.call: _Call | None = None  # that is to be looked at when it runs
 
     def chosen(self, graph: Graph, options: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        watch, self._call = self._watches.get(graph), None
+        watch, self.call = self._watches.get(graph), None
         if watch and not watch.is_due():
             return
         model, code = optimizers.fitted_model(callers()), optimizers.python_function(options)
@@ -79,11 +79,11 @@ class Watches:
             named, name = named_by(code, args, kwargs), getattr(code, "__name__", "")
         else:
             named, name = _named_by_fit(model), None
-        self._call = _Call(id(graph), watch or self._watches.setdefault(graph, _Watch(named)), named, name)
+        self.call = _Call(id(graph), watch or self._watches.setdefault(graph, _Watch(named)), named, name)
 
     def run(self, graph: Graph, traced: Traced | None) -> None:
         """`traced` is None where the variables are arguments, which no trace keeps."""
-        call, self._call = self._call, None
+        call, self.call = self.call, None
         if call is None or call.graph != id(graph):
             return
         if traced is None or not traced.trained:
@@ -93,7 +93,7 @@ class Watches:
 
     def clear(self) -> None:
         self._watches.clear()
-        self._call = None
+        self.call = None
 
 
 def fitted_contents() -> set[object] | None:

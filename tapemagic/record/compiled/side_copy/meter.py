@@ -24,7 +24,7 @@ from tapemagic.record.measure.on_host import Array
 from tapemagic.trace import Readings
 
 
-@dataclass
+@dataclass(slots=True)
 class Start:
     """All that a copy needs to repeat one run."""
 
@@ -59,15 +59,12 @@ class Meter:
             for each in self._copies.used
             if roles[each].kind in ("iterator", "dataset")
         }
+        self.has_feeds = bool(self._feeds)
 
     @property
     def draws(self) -> bool:
         """Whether the copy takes random numbers that the real run did not."""
         return self._copies.disarmer.draws
-
-    @property
-    def has_feeds(self) -> bool:
-        return bool(self._feeds)
 
     @property
     def replaces_xla(self) -> bool:
