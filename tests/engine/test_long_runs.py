@@ -1,6 +1,7 @@
 """No step goes unchecked, and what is kept stays bounded."""
 
 import gc
+from types import SimpleNamespace
 
 import keras
 import numpy as np
@@ -8,8 +9,12 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
+from tapemagic import session
 from tapemagic.record import provenance
 from tapemagic.record.compiled import measuring
+from tapemagic.settings import Settings
+from tapemagic.workspace import Workspace
+from tests.recorder.stream import recording
 
 
 def live_values():
@@ -107,6 +112,39 @@ def test_a_long_compiled_run_is_counted_and_ends_on_a_recent_norm(holds, monkeyp
     (call,) = run.report.gradient_calls
     assert (call.steps, call.sources[0].norm) == (110, 110.0 if holds else 96.0)
     assert call.sources[0].history[:64] == tuple(range(1, 65))
+
+
+def test_a_compiled_step_is_measured_more_rarely_as_the_run_goes_on():
+    w = tf.Variable(1.0)
+
+    @tf.function
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = w * x
+        w.assign_sub(1e-6 * tape.gradient(loss, w))
+
+    with recording() as stream:
+        for x in range(1, 2_401):
+            step(tf.constant(float(x)))
+    measured = [readings.norms[0] for _, readings in stream.steps]
+    later = [*range(64, 1_024, 32), *range(1_024, 2_048, 64), *range(2_048, 2_400, 128)]
+    assert measured == [*range(1, 64), *later, 2_400]
+    assert sum(readings.steps for _, readings in stream.steps) == 2_400
+
+
+def test_reports_of_a_running_loop_come_after_longer_and_longer_pauses(monkeypatch):
+    w, now, shown = tf.Variable(1.0), 0.0, []
+    monkeypatch.setattr(session, "time", SimpleNamespace(monotonic=lambda: now))
+    running = session.Session(Workspace(), Settings(), lambda _: shown.append(now))
+    running.start()
+    try:
+        while (now := now + 0.5) < 22:
+            with tf.GradientTape() as tape:
+                loss = w * w
+            tape.gradient(loss, w)
+    finally:
+        running.stop(None)
+    assert shown == [1.5, 3.0, 5.5, 10.0, 15.5, 21.0]
 
 
 def test_the_history_keeps_a_spike():

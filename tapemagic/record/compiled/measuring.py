@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 
-from tapemagic.record import measure
+from tapemagic.record import internals, measure
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
 from tapemagic.record.internals import CompiledFunction, Tensor
+from tapemagic.record.measure import on_host
 from tapemagic.record.sampling import is_sampled
 from tapemagic.trace import Readings
 
 FIRST_STEPS = 64  # are all measured
-STRIDE = 32  # and then each run whose number is a multiple of this
+_STRIDES = (32, 64, 128)  # and then each run whose number is a multiple of one of these, in turn
+_RUNS_PER_STRIDE = 1_024
 # To repeat a run, its variables must be copied first. Past this, only measured runs are worth that.
 _HELD_BYTES, _HELD_BYTES_IF_SPARSE = 2**27, 2**22
 
@@ -37,6 +40,7 @@ class Measuring:
         self._calls = calls
         self._hand_on = hand_on
         self._watched = outline.watched_results(function, calls)
+        self._can_view: bool | None = None  # the watched results
         self._repeats = any(plan.repeats for plan in self.meter.plans)
         # Nothing outside would show a NaN in a gradient that is not used, or how often a loop went round.
         self._every_run = not all(outline.uses_gradients(function.graph, each) for each in calls)
@@ -44,6 +48,7 @@ class Measuring:
         self._room = _HELD_BYTES_IF_SPARSE if outline.has_sparse_access(function.graph) else _HELD_BYTES
         self._holds_values = True
         self._steps = self._spoiled = self._bad_results = 0
+        self._next_due = 1
         self._is_urgent = False
         self._latest: dict[RunningCall, Readings] = {}
         self._unmeasured: Ended | None = None
@@ -52,8 +57,9 @@ class Measuring:
         """Whether this run is to be measured."""
         if self.start:  # an interrupt fell on the last run
             self.meter.end(None)
-        due = self._every_run or self._is_urgent or self._steps < FIRST_STEPS
-        due = due or number % STRIDE == 0 or is_sampled(number)
+        if due := number >= self._next_due:
+            self._next_due = _due_after(number)
+        due = due or self._every_run or self._is_urgent or self._steps < FIRST_STEPS
         start = self.meter.start(args, None if due else self._spoiled) if due or self._holds_values else None
         self.start = start
         if start and number == 1:
@@ -72,9 +78,8 @@ class Measuring:
         for each in self.meter.end(start) if self.meter.has_feeds else ():
             elements, unkept = max(elements, each.elements), max(unkept, each.elements - each.kept)
         steps = elements if self._repeats else int(not raised)
-        if results:
-            for position in self._watched:
-                bad += not measure.is_finite(results[position])
+        if results and self._watched:
+            bad = self._count_bad([results[each] for each in self._watched])
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
         if start is None:
@@ -103,6 +108,13 @@ class Measuring:
         self.owed = 0
         return not (self._repeater.unplaced or self._is_urgent)
 
+    def _count_bad(self, results: Sequence[Tensor]) -> int:
+        if self._can_view is None:  # to ask takes as long as to look
+            self._can_view = all(map(measure.is_floating_on_host, results))
+        if self._can_view:
+            return on_host.count_non_finite(map(internals.array_view, results))
+        return sum(not measure.is_finite(each) for each in results)
+
     def _measure_now(self, run: Run, ended: Ended, bad_result: bool) -> None:
         def went_bad() -> bool:
             return bad_result or self.meter.start(run.args).spoiled > ended.start.spoiled
@@ -121,3 +133,8 @@ class Measuring:
                 self._hand_on(call, dataclasses.replace(readings, steps=1 + owed) if owed else readings)
                 self._latest[call] = readings
         self.owed = run.unkept + (0 if any(counts) else self.owed)
+
+
+def _due_after(number: int) -> int:
+    stride = _STRIDES[min(number // _RUNS_PER_STRIDE, len(_STRIDES) - 1)]
+    return next(each for each in itertools.count(number + 1) if each % stride == 0 or is_sampled(each))

@@ -31,7 +31,7 @@ class ExecutionHooks:
                 if (thread := threads.own).muted or not patches.active:
                     return real(*args)
                 facts = FACTS[args[FAST_OP]]
-                if thread.optimizing and not (thread.tapes or facts.is_write):
+                if not thread.tapes and (not facts.is_write if thread.optimizing else facts.is_idle):
                     return real(*args)
                 tapes, seen, operands = thread.tapes, None, args[FAST_INPUTS : facts.end]
                 after = self._before_write(facts.op, operands) if facts.is_write else ()

@@ -21,6 +21,7 @@ from tapemagic.record.values import SCALAR, ZERO, Site, Tape, Value
 from tapemagic.trace import Kind
 
 _LARGEST_BATCH = 65_536
+_IDLE = ("OptionalHasValue",)  # `fit` asks for each batch whether there is one
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +30,7 @@ class OpFacts:
     kind: Kind
     end: int  # of the inputs among the fast path's arguments
     is_write: bool
+    is_idle: bool  # outside a tape it tells nothing
     is_special: bool  # it runs Python, or each output is one of its inputs
     is_singular: bool
     is_sum: bool
@@ -39,7 +41,8 @@ class _Facts(dict[str, OpFacts]):
         definition = internals.op_definition(op)
         end = FAST_INPUTS + len(definition.input_arg if definition else ())
         kind, is_special = ops.kind_of(op), op == rules.PYTHON_FUNCTION or op in rules.ALIASES
-        self[op] = OpFacts(op, kind, end, kind == "write", is_special, op in ops.SINGULAR, op in ops.SUMS)
+        flags = (kind == "write", op in _IDLE, is_special, op in ops.SINGULAR, op in ops.SUMS)
+        self[op] = OpFacts(op, kind, end, *flags)
         return self[op]
 
 

@@ -40,6 +40,10 @@ def is_on_host(tensor: Tensor) -> bool:
     return "CPU:" in tensor.backing_device
 
 
+def is_floating_on_host(tensor: object) -> bool:
+    return type(tensor) is EagerTensor and internals.dtype_code(tensor) in FLOATING and is_on_host(tensor)
+
+
 def start_norm(gradient: Any) -> float | Pending[float] | None:
     """The L2 norm. It is NaN or Inf only if an element is, and zero only if all are."""
     if type(gradient) is EagerTensor:
@@ -98,8 +102,8 @@ def norm(gradient: object) -> float | None:
 
 
 def is_finite(tensor: object) -> bool:
-    if type(tensor) is EagerTensor and internals.dtype_code(tensor) in FLOATING and is_on_host(tensor):
-        return on_host.is_finite(internals.array_view(tensor))
+    if is_floating_on_host(tensor):
+        return not on_host.count_non_finite([_view(tensor)])
     return math.isfinite(norm(tensor) or 0.0)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cmath
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tapemagic.trace import Spread
 Array = np.ndarray[Any, Any]
 _FEW_ELEMENTS, _FEW_ROWS = 16, 512
 _UNTHREADED = 10_000
+_FLOAT32 = np.dtype(np.float32)
 
 
 def norm(array: Array) -> float:
@@ -27,17 +28,21 @@ def norm(array: Array) -> float:
         return largest * float(np.linalg.norm(sizes / largest)) if 0 < largest < math.inf else largest
 
 
-def is_finite(array: Array) -> bool:
+def count_non_finite(arrays: Iterable[Array]) -> int:
     """For many elements a sum of squares is the quickest look. Only where that overflows is each tested."""
-    array = widened(array)
-    if array.size <= _FEW_ELEMENTS:
-        return all(map(cmath.isfinite, array.ravel().tolist()))
-    return cmath.isfinite(_squares(array)) or bool(np.isfinite(array).all())
+    count = 0
+    for array in arrays:
+        if array.size <= _FEW_ELEMENTS and array.itemsize >= 4:
+            count += not all(map(cmath.isfinite, array.ravel().tolist()))
+        elif not (array.dtype == _FLOAT32 and math.isfinite(np.vdot(array, array))):
+            wide = widened(array)
+            count += not (cmath.isfinite(_squares(wide)) or np.isfinite(wide).all())
+    return count
 
 
 def _squares(array: Array) -> Any:
     """BLAS gives a long float64 vector to threads, which then spin on cores that the step needs."""
-    if array.size <= _UNTHREADED or array.dtype == np.float32:
+    if array.size <= _UNTHREADED or array.dtype == _FLOAT32:
         return np.vdot(array, array)
     flat = array.ravel()
     with np.errstate(all="ignore"):

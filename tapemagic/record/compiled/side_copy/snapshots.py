@@ -58,8 +58,8 @@ class Snapshots:
 
     def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], list[Array], int]:
         values = graphs.read_variables(handles, self._codes) if handles else []
-        views = list(map(internals.array_view, map(values.__getitem__, self._inexact)))
-        return values, views, len(views) - sum(map(on_host.is_finite, views))
+        views = [internals.array_view(values[each]) for each in self._inexact]
+        return values, views, on_host.count_non_finite(views)
 
     def _read(self, code: Definition, *handles: Ref) -> list[Ref]:
         values = [
