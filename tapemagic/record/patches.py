@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator
 from typing import Any, NamedTuple
 
 from tapemagic.record import interrupts
+from tapemagic.record.bypass import Bypass
 from tapemagic.record.internals import Seam
 from tapemagic.record.sites import OWN_FOLDER
 
@@ -25,6 +26,7 @@ _ENDED = (object(),)
 class Patches:
     def __init__(self, on_fault: Callable[[Exception], None]) -> None:
         self.active = True
+        self.bypass = Bypass()
         self._on_fault = on_fault
         self._undo: list[Callable[[], None]] = []
 
@@ -43,6 +45,11 @@ class Patches:
 
         self._undo.append(undo)
         setattr(*seam, wrapper)
+
+    def replace_unless_bypassed(
+        self, seam: Seam, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
+    ) -> None:
+        self.replace(seam, lambda real: self.bypass.fork(real, wrap(real)))
 
     def notice_lookup(self, seam: Seam, notice: Callable[[], None]) -> None:
         """Tells when an attribute that the class lacks is looked for. It still is not found."""

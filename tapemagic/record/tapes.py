@@ -75,6 +75,7 @@ class Tapes:
         is_new = internals.is_spent_or_new(user_tape)
         if (yield None).error:
             return
+        self._state.patches.bypass.close()  # an optimizer may take gradients of its own
         if is_new:
             previous = self._by_id.get(id(user_tape), (None, None))[1]
             if previous:

@@ -81,8 +81,11 @@ class EagerCalls:
         as_one_step = not is_nested or request.method != "gradient"
         try:
             thread.backward, thread.muted = meter.backward, as_one_step
+            if as_one_step:
+                state.patches.bypass.open()
             result, error = yield None
         finally:
+            state.patches.bypass.close()
             thread.backward, thread.muted = None, False
         if error is not None and (not isinstance(error, Exception) or interrupts.signal_behind(error)):
             return

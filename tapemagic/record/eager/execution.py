@@ -20,8 +20,8 @@ class ExecutionHooks:
         self._parts = parts.for_writes
 
     def attach(self) -> None:
-        self._state.patches.replace(internals.FAST_PATH, self._wrap_fast_path)
-        self._state.patches.replace(internals.SLOW_PATH, self._wrap_slow_path)
+        self._state.patches.replace_unless_bypassed(internals.FAST_PATH, self._wrap_fast_path)
+        self._state.patches.replace_unless_bypassed(internals.SLOW_PATH, self._wrap_slow_path)
 
     def _wrap_fast_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
         state, threads, patches, ops = self._state, self._state.threads, self._state.patches, self._ops

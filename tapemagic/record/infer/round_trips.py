@@ -45,7 +45,7 @@ class Border:
 
     def attach(self) -> None:
         patches = self._state.patches
-        patches.replace(internals.FROM_PYTHON, self._wrap_conversion)
+        patches.replace_unless_bypassed(internals.FROM_PYTHON, self._wrap_conversion)
         patches.follow(internals.TO_PYTHON, self._on_leaving)
         patches.follow(internals.TO_NUMPY, self._on_numpy)
         patches.observe(internals.NUMPY_FUNCTION, self._on_numpy_function)

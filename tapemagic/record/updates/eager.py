@@ -72,7 +72,7 @@ class EagerUpdates:
         due = [each for each in given if each[2].sampler(line).is_due() or each[2].is_urgent]
         known.uses += 1
         if not due and known.uses > 2:
-            yield None
+            yield from self._unmeasured_step([each[2] for each in given])
             return
         with state.muted():
             before = [followed.read() for _, _, followed in due]
@@ -103,6 +103,17 @@ class EagerUpdates:
         if known.uses <= 2:
             state.event(Applied(optimizer, frozenset(each[2].variable.identity for each in given), line))
         state.event(scopes.updated(state.sites, writes))
+
+    def _unmeasured_step(self, weights: Sequence[Followed]) -> Hook:
+        """Outside a tape, the hooks would only end the history of earlier writes to these weights."""
+        provenance, bypass = self._state.provenance, self._state.patches.bypass
+        known = (provenance.values.get(id(each.handle())) for each in weights)
+        try:
+            if not self._state.thread.tapes and provenance.writes.keys().isdisjoint(known):
+                bypass.open()
+            yield None
+        finally:
+            bypass.close()
 
     def write(self, op: str, args: Sequence[Any]) -> Callable[[], None] | None:
         handle = args[0] if type(args[0]) is internals.EagerTensor else getattr(args[0], "handle", None)
