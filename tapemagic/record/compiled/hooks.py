@@ -98,6 +98,8 @@ class CompiledCode:
             return
         if checked.calls and checked.written and not thread.tapes:
             self._eager.record_training_step(args, checked.written)
+            if checked.is_whole:
+                self._eager.batches.fed_whole_step(args[0])
         else:
             self._eager.record_call(function.graph, args, results or (), checked.written)
 

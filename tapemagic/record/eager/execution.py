@@ -31,9 +31,12 @@ class ExecutionHooks:
                 if (thread := threads.own).muted or not patches.active:
                     return real(*args)
                 facts = FACTS[args[FAST_OP]]
-                if not thread.tapes and (not facts.is_write if thread.optimizing else facts.is_idle):
+                if not (tapes := thread.tapes) and (
+                    (thread.optimizing and not facts.is_write)
+                    or (facts.fetches and ops.batches.needs_no_record(facts.op, args[FAST_INPUTS]))
+                ):
                     return real(*args)
-                tapes, seen, operands = thread.tapes, None, args[FAST_INPUTS : facts.end]
+                seen, operands = None, args[FAST_INPUTS : facts.end]
                 after = self._before_write(facts.op, operands) if facts.is_write else ()
                 if tapes and internals.tapes_are_stopped():
                     tapes = ()

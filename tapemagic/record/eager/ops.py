@@ -11,6 +11,7 @@ from typing import Any
 
 from tapemagic import ops
 from tapemagic.record import internals, measure, rules
+from tapemagic.record.eager.batches import FETCHING, Batches
 from tapemagic.record.eager.python_functions import PythonFunctions
 from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
@@ -21,7 +22,6 @@ from tapemagic.record.values import SCALAR, ZERO, Site, Tape, Value
 from tapemagic.trace import Kind
 
 _LARGEST_BATCH = 65_536
-_IDLE = ("OptionalHasValue",)  # `fit` asks for each batch whether there is one
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,7 @@ class OpFacts:
     kind: Kind
     end: int  # of the inputs among the fast path's arguments
     is_write: bool
-    is_idle: bool  # outside a tape it tells nothing
+    fetches: bool
     is_special: bool  # it runs Python, or each output is one of its inputs
     is_singular: bool
     is_sum: bool
@@ -41,7 +41,7 @@ class _Facts(dict[str, OpFacts]):
         definition = internals.op_definition(op)
         end = FAST_INPUTS + len(definition.input_arg if definition else ())
         kind, is_special = ops.kind_of(op), op == rules.PYTHON_FUNCTION or op in rules.ALIASES
-        flags = (kind == "write", op in _IDLE, is_special, op in ops.SINGULAR, op in ops.SUMS)
+        flags = (kind == "write", op in FETCHING, is_special, op in ops.SINGULAR, op in ops.SUMS)
         self[op] = OpFacts(op, kind, end, *flags)
         return self[op]
 
@@ -51,6 +51,7 @@ FACTS = _Facts()
 
 class EagerOps:
     def __init__(self, state: State, border: Border, functions: PythonFunctions) -> None:
+        self.batches = Batches(state.provenance)
         self._state = state
         self._border = border
         self._functions = functions

@@ -29,7 +29,7 @@ class Start:
     """All that a copy needs to repeat one run."""
 
     plain: Sequence[Tensor]  # the arguments that the copy takes as they are
-    values: Sequence[Tensor]  # of the variables; arrays, where they were refilled
+    values: Sequence[Tensor]  # of the variables; arrays, where they are few and on the host
     spoiled: int  # how many of the variables held a NaN or Inf
     python: Results
     fed: dict[int, Sequence[Tensor]]  # by the argument's position, once the run has ended
@@ -85,7 +85,7 @@ class Meter:
         return Start(list(map(argument, self._plain)), values, spoiled, python, {})
 
     def bytes_in(self, start: Start) -> int:
-        return sum(math.prod(internals.shape_of(each)) * each.dtype.size for each in start.values)
+        return sum(math.prod(each.shape) * tf.as_dtype(each.dtype).size for each in start.values)
 
     def relayed(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
         """The arguments for the real function."""

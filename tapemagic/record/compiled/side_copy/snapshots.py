@@ -28,12 +28,12 @@ class Snapshots:
         is_small = len(variables) <= _FEW and len(devices) <= 1 and all("CPU" in each for each in devices)
         self._function = None if is_small else library.define([tf.resource] * len(variables), self._read)
 
-    def take(self, handles: Sequence[Tensor]) -> tuple[Sequence[Tensor], int]:
-        """The values, and how many of them hold a NaN or an Inf."""
+    def take(self, handles: Sequence[Tensor]) -> tuple[Sequence[Any], int]:
+        """The values, as tensors or arrays, and how many of them hold a NaN or an Inf."""
         if self._function is None:
-            values, _, spoiled = self._view(handles)
-            for position in self._inexact:
-                values[position] = graphs.deep_copy(values[position])
+            values, views, spoiled = self._view(handles)
+            for position, view in zip(self._inexact, views, strict=True):
+                values[position] = np.array(view)
             return values, spoiled
         *values, sums = graphs.run(self._function, handles, len(handles) + 1)
         return values, int(np.count_nonzero(~np.isfinite(internals.array_view(sums))))
@@ -41,7 +41,7 @@ class Snapshots:
     def refill(
         self, handles: Sequence[Tensor], arrays: dict[int, Array], spoiled: int
     ) -> Sequence[Any] | None:
-        """A cheaper `take`, into the same arrays each time. None if it cannot, or `spoiled` is wrong."""
+        """As `take`, but into the same arrays each time. None if it cannot, or `spoiled` is wrong."""
         if self._function is not None:
             return None
         values, views, now = self._view(handles)
