@@ -17,6 +17,18 @@ from tapemagic.workspace import Workspace
 from tests.recorder.stream import recording
 
 
+def step_whose_gradient_is_its_argument(rate):
+    w = tf.Variable(1.0)
+
+    @tf.function
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = w * x
+        w.assign_sub(rate * tape.gradient(loss, w))
+
+    return step
+
+
 def live_values():
     gc.collect()
     return sum(type(each) is provenance.Value for each in gc.get_objects())
@@ -98,14 +110,7 @@ def test_a_weight_that_drifts_onto_a_pole_is_dated_though_the_loss_stays_finite(
 @pytest.mark.parametrize("holds", [True, False], ids=["small", "too large to hold"])
 def test_a_long_compiled_run_is_counted_and_ends_on_a_recent_norm(holds, monkeypatch):
     monkeypatch.setattr(measuring, "_HELD_BYTES", 4 * holds)
-    w = tf.Variable(1.0)
-
-    @tf.function
-    def step(x):
-        with tf.GradientTape() as tape:
-            loss = w * x
-        w.assign_sub(1e-4 * tape.gradient(loss, w))
-
+    step = step_whose_gradient_is_its_argument(1e-4)
     with tapemagic.check() as run:
         for x in tf.range(1.0, 111.0):
             step(x)
@@ -115,14 +120,7 @@ def test_a_long_compiled_run_is_counted_and_ends_on_a_recent_norm(holds, monkeyp
 
 
 def test_a_compiled_step_is_measured_more_rarely_as_the_run_goes_on():
-    w = tf.Variable(1.0)
-
-    @tf.function
-    def step(x):
-        with tf.GradientTape() as tape:
-            loss = w * x
-        w.assign_sub(1e-6 * tape.gradient(loss, w))
-
+    step = step_whose_gradient_is_its_argument(1e-6)
     with recording() as stream:
         for x in range(1, 2_401):
             step(tf.constant(float(x)))

@@ -88,10 +88,10 @@ class CheckedFunction:
                 self._measuring.end(run, results, raised)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
-        for each in self.calls if raised or not self._measuring else ():
+        for each in self.calls:
             if not self._measuring:
                 self._read_results(each, run.function, results)
-            elif not each.has_steps:
+            elif raised and not each.has_steps:
                 self._hand_on(each, _blank(each, Gap("function-raised")))
 
     def settle(self) -> None:

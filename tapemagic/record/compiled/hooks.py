@@ -78,8 +78,7 @@ class CompiledCode:
                 hooks.append(hook)
         try:
             thread.in_function = True
-            if wanted:
-                self._python.wanted.update(wanted)
+            self._python.wanted.update(wanted)
             results, error = outcome = yield given
         finally:
             thread.in_function = False

@@ -39,10 +39,17 @@ class OpFacts:
 class _Facts(dict[str, OpFacts]):
     def __missing__(self, op: str) -> OpFacts:
         definition = internals.op_definition(op)
-        end = FAST_INPUTS + len(definition.input_arg if definition else ())
-        kind, is_special = ops.kind_of(op), op == rules.PYTHON_FUNCTION or op in rules.ALIASES
-        flags = (kind == "write", op in FETCHING, is_special, op in ops.SINGULAR, op in ops.SUMS)
-        self[op] = OpFacts(op, kind, end, *flags)
+        kind = ops.kind_of(op)
+        self[op] = OpFacts(
+            op,
+            kind,
+            end=FAST_INPUTS + len(definition.input_arg if definition else ()),
+            is_write=kind == "write",
+            fetches=op in FETCHING,
+            is_special=op == rules.PYTHON_FUNCTION or op in rules.ALIASES,
+            is_singular=op in ops.SINGULAR,
+            is_sum=op in ops.SUMS,
+        )
         return self[op]
 
 
