@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import _thread
+import functools
 import inspect
 import itertools
 import signal
 import threading
 import traceback
+from collections.abc import Callable
 from types import FrameType
+from typing import Any
+
+from tapemagic.record.sites import OWN_FOLDER
+
+_WEAK_CONTAINERS = ("weakref", "_weakrefset")
 
 
 def signal_behind(error: BaseException) -> int | None:
@@ -37,3 +44,25 @@ def _number_given(frame: FrameType, interrupted: FrameType) -> int | None:
 
 def send_again(number: int) -> None:
     threading.Timer(0.01, _thread.interrupt_main, [number]).start()
+
+
+def rescuing(report: Callable[[Any], object]) -> Callable[[Any], object]:
+    """Wraps `sys.unraisablehook`. Python drops what a weak reference's callback raises, Ctrl-C included."""
+
+    def hook(lost: Any) -> object:
+        frame = lost.exc_traceback and lost.exc_traceback.tb_frame
+        is_own = frame and frame.f_code.co_filename.startswith(OWN_FOLDER)
+        is_upkeep = is_own or (frame and frame.f_globals.get("__name__") in _WEAK_CONTAINERS)
+        if not is_upkeep or (number := signal_behind(lost.exc_value)) is None:
+            return report(lost)
+        if is_own and callable(lost.object):
+            lost.object(None)  # it has yet to forget an id, which the next object may get
+        return _sent_when_freed(number)
+
+    return hook
+
+
+def _sent_when_freed(number: int) -> object:
+    """Sent by Python code, the signal would fall on that code, and be dropped again."""
+    send = staticmethod(functools.partial(_thread.interrupt_main, number))  # type: ignore[arg-type]
+    return type("Signal", (), {"__del__": send})()

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from typing import TypeVar
 
+from tapemagic.record import interrupts
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.hooks import CompiledCode
 from tapemagic.record.compiled.tracing_log import TracingLog
@@ -14,6 +16,7 @@ from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.eager.python_functions import PythonFunctions
 from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.infer.start import NamesAtStart
+from tapemagic.record.internals import Seam
 from tapemagic.record.layers.hooks import LayerHooks
 from tapemagic.record.parts import Part, Parts
 from tapemagic.record.state import State
@@ -44,6 +47,7 @@ class Recorder:
         self._compiled = CompiledCode(state, log, ops, backward, self._parts)
         execution, tapes = ExecutionHooks(state, ops, self._parts), Tapes(state, self._calls, self._compiled)
         try:
+            state.patches.replace(Seam(sys, "unraisablehook"), interrupts.rescuing)
             for hooks in (border, execution, functions, backward, self._compiled, tapes):
                 hooks.attach()
             for kind in _PARTS:

@@ -150,7 +150,8 @@ def test_steps_stops_a_script_that_takes_no_further_step():
 
 @pytest.mark.slow
 def test_ctrl_c_reports():
-    Path("train.py").write_text(ENDLESS)
+    # It waits between two steps, since TensorFlow itself drops a signal that falls on the read of a variable.
+    Path("train.py").write_text(ENDLESS.replace("flush=True)", "flush=True); __import__('time').sleep(5)"))
     arguments = "-m", "tapemagic", "--save", "report.json", "train.py"
     process = start(*arguments, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
     assert process.stdout.readline() == "step\n"

@@ -1,5 +1,6 @@
 """Signals get through, threads leave TensorFlow as it was, and no tensor is kept while a check runs."""
 
+import _thread
 import contextlib
 import functools
 import gc
@@ -48,6 +49,58 @@ def test_a_signal_handlers_exception_gets_through(monkeypatch, handler, owner, n
         signal.signal(signal.SIGUSR1, previous)
     assert not run.report.unseen
     assert run.report.gradient_calls[0].sources[0].status == "ok"
+
+
+def used_tape():
+    with tf.GradientTape() as tape:
+        return tape
+
+
+def used_handle():
+    return tf.raw_ops.VarHandleOp(dtype=tf.float32, shape=[])
+
+
+def used_graph():
+    return tf.function(lambda x: x * 2.0).get_concrete_function(tf.ones(2)).graph
+
+
+def signal_at_death(thing, number):
+    """The newest callback runs first. It runs no Python, so the signal falls on the next one."""
+    return weakref.ref(thing, functools.partial(next, map(_thread.interrupt_main, [number])))
+
+
+@pytest.mark.parametrize("make", [used_tape, used_handle, used_graph])
+@pytest.mark.parametrize(
+    ("handler", "error"), [(signal.default_int_handler, KeyboardInterrupt), (forgetful, TimeoutError)]
+)
+def test_a_signal_is_not_lost_while_the_check_forgets_an_object(make, handler, error):
+    previous, hook = signal.signal(signal.SIGUSR1, handler), sys.unraisablehook
+    try:
+        with tapemagic.check(quiet=True) as run:
+            things = [make()]
+            gc.collect()
+            watcher = signal_at_death(things[0], signal.SIGUSR1)
+            with pytest.raises(error):
+                things.clear()
+                gc.collect()
+            step(tf.Variable([1.0, 2.0]))
+    finally:
+        signal.signal(signal.SIGUSR1, previous)
+    assert (watcher(), sys.unraisablehook) == (None, hook)
+    assert run.report.gradient_calls[0].sources[0].status == "ok"
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_what_the_users_finalizer_raises_is_dropped_as_ever(monkeypatch, error):
+    class Careless:
+        def __del__(self):
+            raise error
+
+    dropped = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda lost: dropped.append(lost.exc_type))
+    with tapemagic.check(quiet=True):
+        Careless()
+    assert dropped == [error]
 
 
 def test_checks_on_threads_restore_tensorflow():
