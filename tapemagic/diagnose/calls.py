@@ -35,6 +35,7 @@ class Call:
         self.ever_lost = 0  # but for the steps that asked for zeros
         self.always_lost = (1 << len(subjects)) - 1
         self.ever_non_finite = 0  # without the overflows that loss scaling provokes
+        self.ends_unmeasured = False  # whether its latest step was only counted
         self.renewed_at = 1  # the step at which its present variables came in
         self.last: Scene
         self.last_measured: Scene  # the latest with a close look, or else the first
@@ -44,6 +45,7 @@ class Call:
     def add(self, trace: Trace, readings: Readings) -> Step:
         is_first = not self.steps
         self.steps += readings.steps
+        self.ends_unmeasured = readings.is_carried_over
         self.history.add(Row(self.steps, readings.loss, readings.norms))
         if readings.gap:
             self.unmeasured_reason = gaps.sentence(readings.gap)

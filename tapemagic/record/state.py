@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
@@ -75,6 +75,7 @@ class State:
         self.provenance = Provenance()
         self.modules = Modules(Workspace())
         self.pending_tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
+        self.on_next_write: list[Callable[[], None]] = []
         self.lock = threading.RLock()  # around analysis; recording an op needs none
 
     @property
@@ -101,6 +102,13 @@ class State:
                 yield
         finally:
             self.thread.muted = was
+
+    def before_write(self) -> None:
+        """Call it before an op, an optimizer or a compiled function changes any variable."""
+        while self.on_next_write:
+            with self.lock:
+                if self.on_next_write:
+                    self.on_next_write.pop()()
 
     def step(self, trace: Trace, readings: Readings) -> None:
         for listener in self.listeners:

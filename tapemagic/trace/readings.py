@@ -49,8 +49,9 @@ class Readings:
     means: Mapping[int, float] = field(default_factory=dict)  # of the last vectors that were added up
     units: Mapping[int, Units] = field(default_factory=dict)  # by activation
     thorough: bool = False  # `backflow` covers the whole backward pass
-    steps: int = 1  # more when a compiled loop outran its buffer
+    steps: int = 1  # more when compiled steps before it were only counted
     gap: Gap | None = None  # why numbers are missing
     repeats_tape: bool = False  # this call has differentiated the same recording before
+    is_carried_over: bool = False  # these steps were only counted, and the numbers are an earlier one's
     # For a state of a compiled loop, the norm of its gradient after each round.
     rounds: Mapping[int, tuple[float, ...]] = field(default_factory=dict)

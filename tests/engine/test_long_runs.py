@@ -119,6 +119,25 @@ def test_a_long_compiled_run_is_counted_and_ends_on_a_recent_norm(holds, monkeyp
     assert call.sources[0].history[:64] == tuple(range(1, 65))
 
 
+@pytest.mark.parametrize("steps", [110, 140], ids=["at the end", "at a later step"])
+def test_a_gradient_that_was_not_measured_is_not_called_finite(monkeypatch, steps):
+    monkeypatch.setattr(measuring, "_HELD_BYTES", 0)
+    w = tf.Variable(1.5)
+
+    @tf.function
+    def step(x):
+        with tf.GradientTape() as tape:
+            loss = tf.sqrt(w * x)
+        w.assign_sub(1e-6 * tape.gradient(loss, w))
+
+    with tapemagic.check() as run:
+        for number in range(1, steps + 1):
+            step(tf.constant(-1.0 if number == 100 else 1.0))
+    (finding,) = run.report.findings
+    assert finding.cause == "non-finite"
+    assert finding.why.startswith("it began on a step that was not measured")
+
+
 def test_a_compiled_step_is_measured_more_rarely_as_the_run_goes_on():
     step = step_whose_gradient_is_its_argument(1e-6)
     with recording() as stream:

@@ -118,12 +118,14 @@ class NonFinite(Cause):
             ]
 
     def _note_spoiled_weights(self, step: Step) -> None:
-        """Every gradient so far was finite, so a source that holds NaN got it from its last write."""
+        """Every measured gradient was finite, so a source that holds NaN got it from its last write."""
         updates, origins = self.check.evidence(Updates), Origins(step.scene, step.readings)
         for position in members(origins.bad_sources()):
             subject = step.scene.subjects[position]
             if (write := updates.life(subject).last) and write.is_own and subject not in updates.spoiled:
-                self._spoiled_between.append(Spoiled(subject, step.call, step.number - 1, write))
+                self._spoiled_between.append(
+                    Spoiled(subject, step.call, step.number - 1, write, step.readings.steps == 1)
+                )
 
     def _locate(self, step: Step, effect: Effect, sources: int) -> list[Claim]:
         scene, readings = step.scene, step.readings
@@ -178,11 +180,11 @@ class NonFinite(Cause):
         )
         if write.optimizer:
             fix = "check the optimizer's settings: its rate must be finite, and an `epsilon` above 0"
-        wording = Wording(
-            "finite weights go in, and NaN or Inf comes out",
-            "every gradient up to this update was finite",
-            fix,
-        )
+        why = "every gradient up to this update was finite"
+        if not spoiled.was_measured:
+            why = "it began on a step that was not measured, whose gradient may have been NaN or Inf already"
+            fix = "run the step eagerly under the check, which measures each gradient and names the op"
+        wording = Wording("finite weights go in, and NaN or Inf comes out", why, fix)
         line = write.line or scene.trace.line
         return Claim(self.code, _IN_UPDATE, (spoiled.subject,), line, wording, scene, step=spoiled.step)
 

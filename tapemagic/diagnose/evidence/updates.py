@@ -57,12 +57,13 @@ class Life:
 
 
 class Spoiled(NamedTuple):
-    """An update made a finite variable NaN or Inf, and every gradient up to then was finite."""
+    """An update made a finite variable NaN or Inf, and every gradient measured up to then was finite."""
 
     subject: Subject
     call: Call
     step: int
     write: Write
+    was_measured: bool  # the step of that update
 
 
 class Updates(Evidence):
@@ -178,7 +179,9 @@ class Updates(Evidence):
         calls = list(self.life(subject).steps) if subject else []
         if write and subject and calls and all(map(_stayed_finite, self.check.calls)):
             call = max(calls, key=self._ran_at.__getitem__)
-            self.spoiled.setdefault(subject, Spoiled(subject, call, call.steps, write))
+            self.spoiled.setdefault(
+                subject, Spoiled(subject, call, call.steps, write, not call.ends_unmeasured)
+            )
 
     def _calls_of(self, gradient: Gradient) -> Iterator[Call]:
         subject = self.check.subjects.get(gradient.source)

@@ -26,7 +26,7 @@ _COPY_FAILURES = (UnrepeatableError, tf.errors.OpError)
 
 
 class CheckedFunction:
-    """It does not keep its function alive."""
+    """Only a stretch of its runs keeps its function alive."""
 
     def __init__(
         self, state: State, log: TracingLog, function: CompiledFunction, args: Sequence[Tensor]
@@ -46,7 +46,7 @@ class CheckedFunction:
             state.missed("concrete-function", state.sites.here().line)
         elif self.calls and not any(each.call.stale for each in self.calls):
             try:
-                self._measuring = Measuring(function, args, self.calls, self._hand_on)
+                self._measuring = Measuring(state, function, args, self.calls, self._hand_on)
                 self.has_feeds = self._measuring.meter.has_feeds
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
@@ -57,7 +57,7 @@ class CheckedFunction:
         self._runs += 1
         if measuring := self._measuring:
             try:
-                measured = measuring.begin(self._runs, args, settle_all)
+                measured = measuring.begin(self._runs, function, args, settle_all)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
                 measured = is_sampled(self._runs)
@@ -98,6 +98,14 @@ class CheckedFunction:
         if self._measuring:
             try:
                 self._measuring.settle()
+            except _COPY_FAILURES as failure:
+                self._give_up(failure)
+
+    def let_go(self) -> None:
+        """Of the function, which the user may have dropped."""
+        if self._measuring:
+            try:
+                self._measuring.catch_up()
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
 

@@ -32,6 +32,7 @@ class CompiledCode:
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
         # In the order of their latest runs, which may be measured after the user's function is gone.
         self._training: dict[CheckedFunction, None] = {}
+        self._latest: CheckedFunction | None = None  # that may have begun a stretch, or ended one
         self._python = PythonResults()
         self._tracing = Tracing(state, log, backward, parts)
 
@@ -50,6 +51,8 @@ class CompiledCode:
     def forget(self) -> None:
         self._training.clear()
         self._functions.clear()
+        self._state.on_next_write.clear()
+        self._latest = None
         self._tracing.forget()
 
     def observe(self, request: Request) -> Hook:
@@ -69,6 +72,9 @@ class CompiledCode:
 
         with state.lock:
             checked = self._functions.get(function) or self._begin_checking(function, args)
+            if checked is not self._latest and (checked.written or checked.calls):
+                state.before_write()
+                self._latest = checked
             run = checked.before_run(function, args, self._settle_all)
             given = (function, *checked.relayed(args)) if checked.has_feeds else None
             wanted = checked.python_results
@@ -104,6 +110,8 @@ class CompiledCode:
 
     def _begin_checking(self, function: CompiledFunction, args: Sequence[Tensor]) -> CheckedFunction:
         checked = self._functions[function] = CheckedFunction(self._state, self._log, function, args)
+        for earlier in self._training if checked.calls else ():
+            earlier.let_go()
         for gone in self._training.keys() - self._functions.values():
             gone.flush()
             del self._training[gone]

@@ -100,6 +100,7 @@ class ExecutionHooks:
 
     def _before_write(self, op: str, args: Sequence[Any]) -> list[Callable[[], None]]:
         try:
+            self._state.before_write()
             return [after for part in self._parts if (after := part.before_write(op, args))]
         except Exception as fault:
             self._state.fault(fault)

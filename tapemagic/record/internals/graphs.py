@@ -8,6 +8,7 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
+import itertools
 import os
 import sys
 import traceback
@@ -32,7 +33,7 @@ from tensorflow.python.ops import script_ops
 from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
-from tapemagic.record.internals import Proto, Seam, Tensor, _seam, dtype_code
+from tapemagic.record.internals import CompiledFunction, Proto, Seam, Tensor, _seam, dtype_code
 from tapemagic.record.internals.frame_locals import locals_of
 
 CREATE_OP = _seam(ops.Graph, "_create_op_internal")
@@ -68,6 +69,22 @@ def run(name: str, args: Sequence[Tensor], results: int, optimised: bool = False
     return _run_unseen(name, args, _call_options(context.context(), optimised), results)
 
 
+def run_again(function: CompiledFunction, args: Sequence[Tensor]) -> None:
+    """With the options of a real call, so that TensorFlow finds the kernels that it has made."""
+    options = tuple(itertools.chain(*context.context().function_call_options.as_attrs().items()))
+    _run_unseen(function.name.decode(), args, options, len(function.function_type.flat_outputs))
+
+
+def new_variable(array: Any, device: str) -> Tensor:
+    """Its handle, with which it goes."""
+    value = tensor_of(array, device)
+    dtype = ("dtype", dtype_code(value))
+    attrs = (*dtype, "shape", value.shape, "shared_name", anonymous_name())
+    (handle,) = _run_unseen("VarHandleOp", [], attrs, 1, device)
+    _run_unseen("AssignVariableOp", [handle, value], dtype, 0)
+    return handle
+
+
 def read_variables(handles: Sequence[Tensor], dtypes: list[int]) -> list[Tensor]:
     """For variables on one device."""
     if len(handles) == 1:  # the op for several takes half as long again
@@ -83,10 +100,12 @@ def tensor_of(array: Any, device: str) -> Tensor:
     return ops.EagerTensor(array, device)
 
 
-def _run_unseen(name: str, args: Sequence[Tensor], attrs: tuple[object, ...], results: int) -> list[Tensor]:
+def _run_unseen(
+    name: str, args: Sequence[Tensor], attrs: tuple[object, ...], results: int, device: str = ""
+) -> list[Tensor]:
     """By no tape and no op callback."""
     try:
-        return _execute(context.context()._handle, "", name, args, attrs, results) or []
+        return _execute(context.context()._handle, device, name, args, attrs, results) or []
     except _Status as status:
         raise _as_error(status) from None
 

@@ -49,8 +49,9 @@ class Meter:
         self._calls = calls
         self.plans = [plan_for(each, function.graph) for each in calls]
         self.is_scaled = any(each.call.loss_scaled for each in calls)
-        roles = self._roles = [role_of(*each) for each in zip(function.graph.inputs, args, strict=True)]
+        roles = self.roles = [role_of(*each) for each in zip(function.graph.inputs, args, strict=True)]
         self._copies = copies_of(function, self.plans, roles)
+        self.variables = self._copies.variables  # the positions of those that a start holds
         self._arrays: dict[int, Array] = {}
         self._empty_tables: dict[str, Sequence[Tensor]] = {}  # by the copy's name
         self._plain = [each for each in self._copies.used if roles[each].kind == "itself"]
@@ -125,7 +126,7 @@ class Meter:
 
     def _tensor(self, value: Tensor | Array, position: int) -> Tensor:
         return (
-            graphs.tensor_of(value, self._roles[position].device) if isinstance(value, np.ndarray) else value
+            graphs.tensor_of(value, self.roles[position].device) if isinstance(value, np.ndarray) else value
         )
 
     def _steps(self, copy: Copy, keys_and_rows: Sequence[Tensor]) -> list[list[Readings]]:
