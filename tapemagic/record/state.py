@@ -75,7 +75,7 @@ class State:
         self.provenance = Provenance()
         self.modules = Modules(Workspace())
         self.pending_tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
-        self.on_next_write: list[Callable[[], None]] = []
+        self.before_next_write: set[Callable[[], None]] = set()
         self.lock = threading.RLock()  # around analysis; recording an op needs none
 
     @property
@@ -105,10 +105,10 @@ class State:
 
     def before_write(self) -> None:
         """Call it before an op, an optimizer or a compiled function changes any variable."""
-        while self.on_next_write:
+        if self.before_next_write:
             with self.lock:
-                if self.on_next_write:
-                    self.on_next_write.pop()()
+                while self.before_next_write:
+                    self.before_next_write.pop()()
 
     def step(self, trace: Trace, readings: Readings) -> None:
         for listener in self.listeners:

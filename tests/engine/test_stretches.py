@@ -73,6 +73,7 @@ def dated(report):
     return [(each.cause, each.first_step) for each in report.findings]
 
 
+@pytest.mark.portable
 @pytest.mark.parametrize("returns_loss", [False, True])
 @pytest.mark.parametrize("bad", [None, 261, *slow(257, 264, 287, 288, STEPS - 1, STEPS)])
 def test_the_report_is_that_of_watching_each_step(monkeypatch, replays, bad, returns_loss):
@@ -141,13 +142,14 @@ def test_a_nan_is_found_though_the_weights_are_put_back_soon_after():
     assert dated(report) == [("non-finite", 299)]
 
 
-def test_a_nan_that_another_update_writes_is_put_down_to_it():
+@pytest.mark.parametrize("first_run", [stretches.FIRST_RUN, math.inf])
+def test_a_nan_that_another_update_writes_is_dated(monkeypatch, first_run):
+    monkeypatch.setattr(stretches, "FIRST_RUN", first_run)
     w = tf.Variable(1.5)
     shifts = {1: 0.0, 2: 0.0, 301: math.nan}  # the third write of a line is not sampled
     report = checked(root_step(w), batches(), lambda at: at in shifts and w.assign_add(shifts[at]))
     (finding,) = report.findings
     assert (finding.first_step, finding.why) == (301, "every gradient up to this update was finite")
-    assert "assign_add" in finding.location.code
 
 
 def test_a_nan_that_the_next_step_overwrites_is_found(replays):

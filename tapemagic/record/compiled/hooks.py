@@ -32,7 +32,7 @@ class CompiledCode:
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
         # In the order of their latest runs, which may be measured after the user's function is gone.
         self._training: dict[CheckedFunction, None] = {}
-        self._latest: CheckedFunction | None = None  # that may have begun a stretch, or ended one
+        self._latest: CheckedFunction | None = None  # to train or write; its own runs end no stretch
         self._python = PythonResults()
         self._tracing = Tracing(state, log, backward, parts)
 
@@ -51,7 +51,7 @@ class CompiledCode:
     def forget(self) -> None:
         self._training.clear()
         self._functions.clear()
-        self._state.on_next_write.clear()
+        self._state.before_next_write.clear()
         self._latest = None
         self._tracing.forget()
 

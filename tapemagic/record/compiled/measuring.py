@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Callable, Sequence
 
 from tapemagic.record import internals, measure
-from tapemagic.record.compiled import outline, stretches
+from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
+from tapemagic.record.compiled.stretches import Stretches
 from tapemagic.record.internals import CompiledFunction, Tensor
 from tapemagic.record.measure import on_host
 from tapemagic.record.sampling import is_sampled
@@ -23,7 +23,6 @@ _STRIDES = (32, 64, 128)  # and then each run whose number is a multiple of one 
 _RUNS_PER_STRIDE = 1_024
 # To repeat a run, its variables must be copied first. Past this, only measured runs are worth that.
 _HELD_BYTES, _HELD_BYTES_IF_SPARSE = 2**27, 2**22
-_TOO_SHORT, _PAUSE = 4, 128  # where other code writes so often, stretches only cost; so many runs do without
 
 
 class Measuring:
@@ -41,7 +40,6 @@ class Measuring:
         self.owed = 0  # steps that ran since the last measured one
         self.start: Start | None = None  # of the run that is under way
         self._repeater = Repeater(self.meter)
-        self._state = state
         self._calls = calls
         self._hand_on = hand_on
         self._watched = outline.watched_results(function, calls)
@@ -57,9 +55,7 @@ class Measuring:
         self._is_urgent = False
         self._latest: dict[RunningCall, Readings] = {}
         self._unmeasured: Ended | None = None
-        self._layout: stretches.Layout | None = None
-        self._stretch: stretches.Stretch | None = None  # the latest runs, in place of `_unmeasured`
-        self._next_stretch: float = stretches.FIRST_RUN
+        self._stretches = Stretches(state, self.meter)  # the latest takes the place of `_unmeasured`
 
     def begin(
         self, number: int, function: CompiledFunction, args: Sequence[Tensor], settle_all: Callable[[], None]
@@ -70,11 +66,12 @@ class Measuring:
         if due := number >= self._next_due:
             self._next_due = _due_after(number)
         due = due or self._every_run or self._is_urgent or self._steps < FIRST_STEPS
-        stretch = self._stretch
-        if stretch and stretch.is_open and not due and len(stretch.runs) < stretch.length:
-            return False
-        if stretch:
-            self._end_stretch(stretch, number)
+        if stretch := self._stretches.latest:
+            if stretch.room and not due:
+                return False
+            self._stretches.end(number)
+            if stretch.spoiled > self._spoiled:
+                self.catch_up()
         start = self.meter.start(args, None if due else self._spoiled) if due or self._holds_values else None
         self.start = start
         if start and number == 1:
@@ -84,9 +81,9 @@ class Measuring:
             settle_all()
             due = True
         self._spoiled = start.spoiled if start else self._spoiled
-        self._unmeasured, self._stretch, self._is_urgent = None, None, False
-        if start and not due and number >= self._next_stretch:
-            self._begin_stretch(number, function, args)
+        self._unmeasured, self._stretches.latest, self._is_urgent = None, None, False
+        if start and not due and self._stretches.begin(number, function, args):
+            self.start = None
         return due
 
     def end(self, run: Run, results: Sequence[Tensor] | None, raised: bool) -> None:
@@ -99,12 +96,12 @@ class Measuring:
             bad = self._count_bad([results[each] for each in self._watched])
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
-        if stretch := self._stretch:
+        if stretch := self._stretches.latest:
             self.owed += steps
             if raised:
-                self._state.before_write()
+                stretch.close()
             else:
-                stretch.runs.append(run.args)
+                stretch.add(run.args)
             if went_bad:
                 self.catch_up(bad_result=True)
             return
@@ -129,15 +126,13 @@ class Measuring:
 
     def catch_up(self, bad_result: bool = False) -> None:
         """Goes through the stretch, and leaves things as if each of its runs had been watched."""
-        stretch, self._stretch = self._stretch, None
-        if stretch and stretch.is_open:
-            self._state.before_write()
-        if not (stretch and stretch.runs):
+        stretch, self._stretches.latest = self._stretches.latest, None
+        if stretch is None:
             return
         replayed = stretch.replay()
         if replayed is None:  # a write went unseen
-            self._next_stretch = math.inf
-            self._is_urgent = bad_result or self._has_spoiled(stretch)
+            self._stretches.stop()
+            self._is_urgent = bad_result or stretch.spoiled > self._spoiled
             self._repeater.unplaced |= self._is_urgent
         for each in replayed or ():
             self._spoiled, self._unmeasured = each.start.spoiled, Ended(each.start, 1, 0, False)
@@ -158,25 +153,6 @@ class Measuring:
             )
         self.owed = 0
         return not (self._repeater.unplaced or self._is_urgent)
-
-    def _begin_stretch(self, number: int, function: CompiledFunction, args: Sequence[Tensor]) -> None:
-        layout = self._layout = self._layout or stretches.layout_of(function, args, self.meter)
-        if layout is None:
-            self._next_stretch = math.inf
-            return
-        self._stretch = stretches.Stretch(function, args, self.meter, layout, layout.length_at(number))
-        self._state.on_next_write.append(self._stretch.close)
-        self.start = None
-
-    def _end_stretch(self, stretch: stretches.Stretch, number: int) -> None:
-        if not stretch.is_open and len(stretch.runs) < _TOO_SHORT:
-            self._next_stretch = number + _PAUSE
-        self._state.before_write()
-        if self._has_spoiled(stretch):
-            self.catch_up()
-
-    def _has_spoiled(self, stretch: stretches.Stretch) -> bool:
-        return stretch.end is not None and stretch.end.spoiled > self._spoiled
 
     def _count_bad(self, results: Sequence[Tensor]) -> int:
         if self._can_view is None:  # to ask takes as long as to look

@@ -9,8 +9,8 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -20,20 +20,15 @@ from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
 from tapemagic.record.internals import CompiledFunction, Tensor, graphs
 from tapemagic.record.measure import on_host
+from tapemagic.record.measure.on_host import Array
+from tapemagic.record.state import State
 
 _SHORTEST, _LONGEST = 8, 32
-_RUNS_PER_KEPT_RUN = 32  # the last stretch is always gone through, which must cost little beside all runs
+_RUNS_PER_KEPT_RUN = 32  # the last stretch is gone through, which must cost little beside all the runs
 FIRST_RUN = _SHORTEST * _RUNS_PER_KEPT_RUN
+_TOO_SHORT, _PAUSE = 4, 128  # where other code writes so often, stretches only cost; so many runs do without
 _VARIABLE_BYTES, _ARGUMENT_BYTES = 2**24, 2**25
 _HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
-
-
-class Layout(NamedTuple):
-    variables: dict[int, tf.DType]  # by their positions among the arguments
-    longest: int
-
-    def length_at(self, run: int) -> int:
-        return min(self.longest, run // _RUNS_PER_KEPT_RUN)
 
 
 class Replayed(NamedTuple):
@@ -43,89 +38,133 @@ class Replayed(NamedTuple):
     follows_spoiling: bool
 
 
-def layout_of(function: CompiledFunction, args: Sequence[Tensor], meter: Meter) -> Layout | None:
-    """None where the function's runs cannot be kept in stretches."""
-    graph = function.graph
-    roles = {at: role for at, role in enumerate(meter.roles) if role.kind != "itself"}
-    captured = {each.name for each in graph.internal_captures}
-    if not (
-        meter.variables
-        and all(role.dtypes[0].is_numeric or role.dtypes[0].is_bool for role in meter.roles)
-        and all(role.kind == "variable" and role.device == _HOST for role in roles.values())
-        and all(graph.inputs[at].name in captured for at in roles)
-        and outline.is_self_contained(graph)
-        and set(outline.written_inputs(graph, outline.may_clear_nan)).isdisjoint(meter.variables)
-    ):
-        return None
-    variables = {at: role.dtypes[0] for at, role in roles.items()}
-    given = [
-        each for at, each in enumerate(args) if at not in roles and graph.inputs[at].name not in captured
-    ]
-    longest = min(_LONGEST, _ARGUMENT_BYTES // (_bytes_in(given) or 1))
-    fits = longest >= _SHORTEST and _bytes_in(_read(variables, args)) <= _VARIABLE_BYTES
-    return Layout(variables, longest) if fits else None
-
-
 class Stretch:
+    """It is closed before anything else changes a variable."""
+
     def __init__(
-        self, function: CompiledFunction, args: Sequence[Tensor], meter: Meter, layout: Layout, length: int
+        self, state: State, meter: Meter, function: CompiledFunction, args: Sequence[Tensor], room: int
     ) -> None:
+        self.room = room  # for so many more runs
         self.runs: list[Sequence[Tensor]] = []  # the arguments of each
-        self.length = length  # the most runs that it takes
         self.is_open = True
-        self.end: Start | None = None  # the real variables after its last run
+        self._state = state
+        self._meter = meter
         self._function = function
         self._args = args
-        self._meter = meter
-        values = map(internals.array_view, _read(layout.variables, args))
-        self._first = dict(zip(layout.variables, map(np.array, values), strict=True))
+        self._first = {at: np.array(internals.array_view(each)) for at, each in _values(meter, args).items()}
+        self._end: Start | None = None
+        state.before_next_write.add(self.close)
+
+    @property
+    def spoiled(self) -> int:
+        """How many of the real variables held a NaN or an Inf when it was closed."""
+        return self._end.spoiled if self._end else 0
+
+    def add(self, args: Sequence[Tensor]) -> None:
+        self.runs.append(args)
+        self.room = max(0, self.room - 1)
 
     def close(self) -> None:
-        """Call it once, before anything else changes the variables, and before `replay`."""
-        self.is_open = False
-        with contextlib.suppress(tf.errors.OpError):
-            self.end = self._meter.start(self._args)
+        if self.is_open:
+            self.is_open, self.room = False, 0
+            self._state.before_next_write.discard(self.close)
+            with contextlib.suppress(tf.errors.OpError):
+                self._end = self._meter.start(self._args)
 
     def replay(self) -> list[Replayed] | None:
         """The last run, and those around a new NaN. None unless it ends as the real runs did."""
-        found, follows_spoiling, last = [], False, None
-        try:
-            for count, (start, last) in enumerate(itertools.pairwise(self._starts()), 1):
-                later, spoils = len(self.runs) - count, last.spoiled > start.spoiled
+        self.close()
+        found, follows_spoiling, is_true = [], False, not self.runs
+        with contextlib.suppress(tf.errors.OpError):
+            for count, (start, after) in enumerate(itertools.pairwise(self._starts()), 1):
+                later, spoils = len(self.runs) - count, after.spoiled > start.spoiled
                 if spoils or follows_spoiling or not later:
                     found.append(Replayed(start, later, spoils, follows_spoiling))
                 follows_spoiling = spoils
-        except tf.errors.OpError:
-            return None
-        return found if last and self.end and all(map(_agree, last.values, self.end.values)) else None
+                if self._end and not later:
+                    is_true = all(map(_agree, after.values, self._end.values))
+        return found if is_true else None
 
     def _starts(self) -> Iterator[Start]:
         """Of each run, and of one more. The user's own function runs, on stand-ins for its variables."""
-        roles = self._meter.roles
-        stand_ins = {at: graphs.new_variable(each, roles[at].device) for at, each in self._first.items()}
-        given: list[Tensor] = []
-        for args in self.runs:
-            given = [stand_ins.get(at, each) for at, each in enumerate(args)]
-            yield self._meter.start(given)
-            graphs.run_again(self._function, given)
-        if given:
-            yield self._meter.start(given)
+        stand_ins = {at: graphs.new_variable(each, _HOST) for at, each in self._first.items()}
+        runs = [[stand_ins.get(at, each) for at, each in enumerate(args)] for args in self.runs]
+        for args in runs:
+            yield self._meter.start(args)
+            graphs.run_again(self._function, args)
+        yield from map(self._meter.start, runs[-1:])
 
 
-def _read(variables: dict[int, tf.DType], args: Sequence[Tensor]) -> list[Tensor]:
-    dtypes = [each.as_datatype_enum for each in variables.values()]
-    return graphs.read_variables([args[at] for at in variables], dtypes)
+class Stretches:
+    """Decides when the runs of one function go into a stretch."""
+
+    def __init__(self, state: State, meter: Meter) -> None:
+        self.latest: Stretch | None = None
+        self._state = state
+        self._meter = meter
+        self._longest = 0
+        self._next: float = FIRST_RUN
+
+    def begin(self, number: int, function: CompiledFunction, args: Sequence[Tensor]) -> bool:
+        """Whether one begins with this run."""
+        if number < self._next:
+            return False
+        self._longest = self._longest or _longest(self._meter, function, args)
+        room = min(self._longest, number // _RUNS_PER_KEPT_RUN)
+        if room < _SHORTEST:
+            self.stop()
+            return False
+        self.latest = Stretch(self._state, self._meter, function, args, room)
+        return True
+
+    def end(self, number: int) -> None:
+        assert self.latest
+        if not self.latest.is_open and len(self.latest.runs) < _TOO_SHORT:
+            self._next = number + _PAUSE
+        self.latest.close()
+
+    def stop(self) -> None:
+        self._next = math.inf
 
 
-def _bytes_in(tensors: Sequence[Tensor]) -> int:
+def _longest(meter: Meter, function: CompiledFunction, args: Sequence[Tensor]) -> int:
+    """The most runs that a stretch of this function may hold."""
+    graph = function.graph
+    captured = {each.name for each in graph.internal_captures}
+    for role, placeholder in zip(meter.roles, graph.inputs, strict=True):
+        is_own_variable = role.kind == "variable" and role.device == _HOST and placeholder.name in captured
+        if not (
+            (role.dtypes[0].is_numeric or role.dtypes[0].is_bool)
+            and (role.kind == "itself" or is_own_variable)
+        ):
+            return 0
+    overwritten = set(outline.written_inputs(graph, outline.may_clear_nan)).intersection(meter.variables)
+    if overwritten or not meter.variables or not outline.is_self_contained(graph):
+        return 0
+    if _bytes_in(_values(meter, args).values()) > _VARIABLE_BYTES:
+        return 0
+    given = (
+        each for each, placeholder in zip(args, graph.inputs, strict=True) if placeholder.name not in captured
+    )
+    return min(_LONGEST, _ARGUMENT_BYTES // (_bytes_in(given) or 1))
+
+
+def _values(meter: Meter, args: Sequence[Tensor]) -> dict[int, Tensor]:
+    """Of all the variables, by their positions among the arguments."""
+    places = [at for at, role in enumerate(meter.roles) if role.kind == "variable"]
+    dtypes = [meter.roles[at].dtypes[0].as_datatype_enum for at in places]
+    return dict(zip(places, graphs.read_variables([args[at] for at in places], dtypes), strict=True))
+
+
+def _bytes_in(tensors: Iterable[Tensor]) -> int:
     return sum(math.prod(each.shape) * each.dtype.size for each in tensors)
 
 
-def _agree(replayed: Any, real: Any) -> bool:
+def _agree(replayed: Tensor | Array, real: Tensor | Array) -> bool:
     """A kernel on several threads may round differently from run to run."""
     first, second = (
         on_host.widened(each if isinstance(each, np.ndarray) else np.asarray(internals.array_view(each)))
         for each in (replayed, real)
     )
     with np.errstate(all="ignore"):
-        return first.shape == second.shape and np.allclose(first, second, 1e-5, 1e-8, equal_nan=True)
+        return first.shape == second.shape and np.allclose(first, second, equal_nan=True)

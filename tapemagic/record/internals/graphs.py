@@ -60,7 +60,7 @@ _Status, _as_error = core._NotOkStatusException, core._status_to_exception
 _READ_VARIABLES: str = op_def_registry.get("_ReadVariablesOp").name
 _FOLDER = os.path.dirname(pywrap_tfe.__file__) + os.sep
 _blank_function = tracing_compilation.TracingOptions.python_function
-attrgetter("_collective_leader", "_context_handle")(context.context())
+attrgetter("_collective_leader", "_context_handle", "function_call_options.as_attrs")(context.context())
 attrgetter("_variable_creation_config")(tf.function(len))
 
 
