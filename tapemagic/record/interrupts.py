@@ -13,8 +13,6 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from tapemagic.record.sites import OWN_FOLDER
-
 _WEAK_CONTAINERS = ("weakref", "_weakrefset")
 
 
@@ -46,12 +44,12 @@ def send_again(number: int) -> None:
     threading.Timer(0.01, _thread.interrupt_main, [number]).start()
 
 
-def rescuing(report: Callable[[Any], object]) -> Callable[[Any], object]:
+def rescuing(own_folder: str, report: Callable[[Any], object]) -> Callable[[Any], object]:
     """Wraps `sys.unraisablehook`. Python drops what a weak reference's callback raises, Ctrl-C included."""
 
     def hook(lost: Any) -> object:
         frame = lost.exc_traceback and lost.exc_traceback.tb_frame
-        is_own = frame and frame.f_code.co_filename.startswith(OWN_FOLDER)
+        is_own = frame and frame.f_code.co_filename.startswith(own_folder)
         is_upkeep = is_own or (frame and frame.f_globals.get("__name__") in _WEAK_CONTAINERS)
         if not is_upkeep or (number := signal_behind(lost.exc_value)) is None:
             return report(lost)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from functools import partial
 from typing import TypeVar
 
 from tapemagic.record import interrupts
@@ -19,6 +20,7 @@ from tapemagic.record.infer.start import NamesAtStart
 from tapemagic.record.internals import Seam
 from tapemagic.record.layers.hooks import LayerHooks
 from tapemagic.record.parts import Part, Parts
+from tapemagic.record.sites import OWN_FOLDER
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
 from tapemagic.record.updates.hooks import UpdateHooks
@@ -47,7 +49,7 @@ class Recorder:
         self._compiled = CompiledCode(state, log, ops, backward, self._parts)
         execution, tapes = ExecutionHooks(state, ops, self._parts), Tapes(state, self._calls, self._compiled)
         try:
-            state.patches.replace(Seam(sys, "unraisablehook"), interrupts.rescuing)
+            state.patches.replace(Seam(sys, "unraisablehook"), partial(interrupts.rescuing, OWN_FOLDER))
             for hooks in (border, execution, functions, backward, self._compiled, tapes):
                 hooks.attach()
             for kind in _PARTS:
