@@ -14,7 +14,7 @@ from tapemagic.record import provenance
 from tapemagic.record.compiled import measuring
 from tapemagic.settings import Settings
 from tapemagic.workspace import Workspace
-from tests.recorder.stream import recording
+from tests.recorder.stream import code_at, record, recording
 
 
 def step_whose_gradient_is_its_argument(rate):
@@ -190,6 +190,38 @@ def test_old_history_is_dropped(trains, monkeypatch):
             else:
                 state = tf.tanh(state * w) + 1
         assert live_values() - before < 1_000
+
+
+def test_a_loop_through_numpy_does_not_chain_its_steps_together():
+    step, gain, place = step_whose_gradient_is_its_argument(1e-3), tf.Variable([0.5]), np.ones(1, "float32")
+    counts = []
+    with tapemagic.check():
+        for turn in range(1, 201):
+            place = (gain * tf.convert_to_tensor(place)).numpy() + 1
+            step(tf.constant(1.0))
+            if turn % 100 == 0:
+                counts.append(live_values())
+    assert counts[1] - counts[0] < 100  # each turn makes four
+
+
+@pytest.mark.parametrize("kept", ["first_tensor", "tf.constant(first_array)", "tf.constant(place)"])
+def test_a_cut_is_still_placed_after_a_long_loop_through_numpy(kept):
+    stream = record(f"""
+        w, gain, place = tf.Variable(1.0), tf.Variable([0.5]), np.ones(1, "float32")
+        for turn in range(80):
+            given = tf.convert_to_tensor(place)
+            array = (gain * given).numpy()
+            place = array + 1
+            if turn == 1:
+                first_tensor, first_array = given, array
+            with tf.GradientTape() as tape:
+                loss = w * w
+            w.assign_sub(0.01 * tape.gradient(loss, w))
+        with tf.GradientTape() as tape:
+            loss = w * {kept}
+        tape.gradient(loss, gain)
+    """)
+    assert {code_at(each.line) for each in stream.nodes("numpy")} == {"(gain * given).numpy()"}
 
 
 @pytest.mark.slow
