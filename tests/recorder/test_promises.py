@@ -69,6 +69,16 @@ def signal_at_death(thing, number):
     return weakref.ref(thing, functools.partial(next, map(_thread.interrupt_main, [number])))
 
 
+@pytest.fixture
+def no_collection_callbacks():
+    """Hypothesis leaves one behind, and Python drops a signal that falls on it, checked or not."""
+    callbacks = gc.callbacks.copy()
+    gc.callbacks.clear()
+    yield
+    gc.callbacks.extend(callbacks)
+
+
+@pytest.mark.usefixtures("no_collection_callbacks")
 @pytest.mark.parametrize("make", [used_tape, used_handle, used_graph])
 @pytest.mark.parametrize(
     ("handler", "error"), [(signal.default_int_handler, KeyboardInterrupt), (forgetful, TimeoutError)]
