@@ -80,7 +80,7 @@ class Provenance:
             value = pending.pop()
             clock = value.clock
             if clock < old and not any(start <= clock <= end for start, end in spans):
-                dropped += self.cut_off(value)
+                dropped += self._cut_off(value)
             for earlier in value.inputs:
                 if earlier not in seen:
                     seen.add(earlier)
@@ -91,8 +91,7 @@ class Provenance:
         self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, OP_LIMIT // 4))
         return sum([value.kind not in _NOT_OPS for value in seen])
 
-    def cut_off(self, value: Value) -> bool:
-        """Forgets where a value came from, and tells whether that was known."""
+    def _cut_off(self, value: Value) -> bool:
         value.forward = None
         if not value.inputs:
             return False

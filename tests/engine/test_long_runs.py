@@ -192,16 +192,18 @@ def test_old_history_is_dropped(trains, monkeypatch):
         assert live_values() - before < 1_000
 
 
-def test_a_loop_through_numpy_does_not_chain_its_steps_together():
-    step, gain, place = step_whose_gradient_is_its_argument(1e-3), tf.Variable([0.5]), np.ones(1, "float32")
-    counts = []
-    with tapemagic.check():
-        for turn in range(1, 201):
-            place = (gain * tf.convert_to_tensor(place)).numpy() + 1
-            step(tf.constant(1.0))
-            if turn % 100 == 0:
-                counts.append(live_values())
-    assert counts[1] - counts[0] < 100  # each turn makes four
+def test_a_finding_counts_every_turn_of_a_loop_through_numpy():
+    w, gain, place = tf.Variable(1.0), tf.Variable([0.5]), np.ones(1, "float32")
+    with tapemagic.check() as run:
+        for _ in range(100):
+            place = (gain * tf.constant(place)).numpy() + 1
+            with tf.GradientTape() as tape:
+                loss = w * w
+            w.assign_sub(0.01 * tape.gradient(loss, w))
+        with tf.GradientTape() as tape:
+            cost = w * tf.constant(place)
+        tape.gradient(cost, gain)
+    assert "(ran 100 times)" in str(run.report)
 
 
 @pytest.mark.parametrize("kept", ["first_tensor", "tf.constant(first_array)", "tf.constant(place)"])
