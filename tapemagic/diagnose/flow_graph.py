@@ -277,7 +277,7 @@ def _runs(nodes: Sequence[Node]) -> int:
     ]
     counts = Counter(node.op for node in firsts if not node.repeat and node.kind not in ("join", "read"))
     # The trace leaves out a write that nothing read, such as a loop's last, but counts it.
-    return max(min(counts.values(), default=1), *(node.runs for node in nodes))
+    return max([min(counts.values(), default=1), *(node.runs for node in nodes if node.kind != "read")])
 
 
 def _are_outputs_of_one_op(one: Node, other: Node) -> bool:

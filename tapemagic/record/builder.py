@@ -97,11 +97,16 @@ class NodeBuilder:
             trainable=value.kind == "variable" and bool(value.detail),
             name=objects.given_name(variable),
             identity=None if variable is None else internals.tensor_id(value.tensor()),
-            runs=tape.writes[site, value.op, value.shape] if value.kind == "write" else 0,
+            runs=self._runs(value),
             derivative=self._derivative(value),
             backward=value.detail if value.kind == "custom" else None,
             is_zero=value.spread is ZERO,
         )
+
+    def _runs(self, value: Value) -> int:
+        if value.kind == "write":
+            return self._lookback.tape.writes[value.site, value.op, value.shape]
+        return (value.detail or 0) if value.kind == "read" else 0
 
     def _derivative(self, value: Value) -> Derivative | None:
         order = 0

@@ -12,13 +12,15 @@ from types import MethodType
 import tensorflow as tf
 
 from tapemagic.record import internals, rules
-from tapemagic.record.internals import Tensor
+from tapemagic.record.internals import Tensor, dtype_code, shape_of
 from tapemagic.record.values import MEMORY, Site, Tape, Value
+from tapemagic.trace import Kind
 
 _SWEEP_EVERY = 10_000
-_POPPERS = 8_192
+_MOST_IDS = 8_192  # of dead tensors, for which anything is kept
 OP_LIMIT = 1_000_000
 _NOT_OPS = ("variable", "tensor", "constant", "read", "join")
+_allocate = object.__new__
 RESOURCE: int = tf.resource.as_datatype_enum
 
 
@@ -32,11 +34,13 @@ class Provenance:
         self.tick = itertools.count(1).__next__
         self.next_sweep = _SWEEP_EVERY
         self.has_forgotten = False
+        self.last_watch = 0  # a clock
+        self._read_again: dict[int, weakref.ref[Tensor]] = {}
         self._first_known_id = internals.next_tensor_id()
         self._marks: deque[tuple[int, int]] = deque()
         # A callback in Python would swallow an interrupt that fell on it. These run `pop(key, ref)`.
         # Ids recur, and each callback less is an object less for the garbage collector to count.
-        self._popper = functools.lru_cache(_POPPERS)(functools.partial(MethodType, self.values.pop))
+        self._popper = functools.cache(functools.partial(MethodType, self.values.pop))
 
     def bind(self, tensor: Tensor, value: Value) -> Value:
         value.shape = internals.shape_of(tensor)
@@ -46,6 +50,31 @@ class Provenance:
         value.ref = weakref.ref(tensor, on_death)
         self.values[key] = value
         del self.spent[-1:]
+        return value
+
+    def made(
+        self,
+        tensor: Tensor,
+        kind: Kind,
+        op: str,
+        inputs: tuple[Value, ...],
+        site: Site,
+        tapes: tuple[Tape, ...],
+        scope: str = "",
+    ) -> Value:
+        """`bind` of a new `Value`, in one call, because every op pays for it."""
+        value = _allocate(Value)
+        value.kind, value.op, value.inputs = kind, op, inputs
+        value.site, value.tapes, value.scope = site, tapes, scope
+        value.clock, value.shape = self.tick(), shape_of(tensor)
+        value.attrs = value.spread = value.forward = value.detail = None
+        dtype = value.dtype = dtype_code(tensor)
+        key = id(tensor)
+        on_death = MethodType(self._forget_variable, key) if dtype == RESOURCE else self._popper(key)
+        value.ref = weakref.ref(tensor, on_death)
+        self.values[key] = value
+        if self.spent:
+            self.spent.pop()
         return value
 
     def of(self, tensor: Tensor) -> Value:
@@ -70,6 +99,32 @@ class Provenance:
         read = Value("read", rules.READ, self.contents(variable), site, tapes, self.tick(), scope)
         return read.typed_like(variable)
 
+    def read_again(
+        self, variable: Value, tensor: Tensor, site: Site, tapes: tuple[Tape, ...], scope: str
+    ) -> Value | None:
+        """Gives `tensor` the value of the read that its site's last op took, if nothing has changed since.
+
+        An unrolled loop reads its weights in every round. These tensors go straight into an op, so the user
+        cannot tell them apart.
+        """
+        contents = self.writes.get(variable, variable)
+        for read in site.last.inputs if site.last else ():
+            if (
+                read.kind == "read"
+                and read.inputs[-1] is contents
+                and read.tapes is tapes
+                and read.site is site
+                and read.scope == scope
+                and read.clock > self.last_watch
+            ):
+                key = id(tensor)
+                ref = self._read_again[key] = weakref.ref(tensor, self._popper(key))
+                if read.ref is None or read.ref() is None:
+                    read.ref = ref
+                self.values[key], read.detail = read, (read.detail or 1) + 1
+                return read
+        return None
+
     def sweep(self, roots: Iterable[Value], tapes: Iterable[Tape]) -> int:
         """Cuts off history that is old and on no pending tape. Returns how many ops are left."""
         now = self.tick()
@@ -85,11 +140,19 @@ class Provenance:
                 if earlier not in seen:
                     seen.add(earlier)
                     pending.append(earlier)
+        self._forget_ids()
         self._marks.append((now, internals.next_tensor_id()))
         while self._marks[0][0] < now - MEMORY + _SWEEP_EVERY and len(self._marks) > 1:
             self._first_known_id = self._marks.popleft()[1]
         self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, OP_LIMIT // 4))
         return sum([value.kind not in _NOT_OPS for value in seen])
+
+    def _forget_ids(self) -> None:
+        if self._popper.cache_info().currsize > _MOST_IDS:
+            self._popper.cache_clear()
+            for key, ref in self._read_again.copy().items():
+                if ref() is None and self._read_again.get(key) is ref:
+                    self._read_again.pop(key, None)
 
     def _cut_off(self, value: Value) -> bool:
         value.forward = None
@@ -111,6 +174,7 @@ class Provenance:
         self.values.clear()
         self.writes.clear()
         self.spent.clear()
+        self._read_again.clear()
         self._popper.cache_clear()
         self._first_known_id = internals.next_tensor_id()
 

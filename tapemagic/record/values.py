@@ -106,6 +106,7 @@ class Value:
         self.forward: Value | None = None  # the op whose backward step made this one
         # A variable: whether it is trainable. A call: its graph. A call's result or write: its position.
         # A constant: the id of the array that it was made from. A custom one: its gradient's line.
+        # A read: how many it stands for, if several.
         self.detail: Any = None
 
     def tensor(self) -> Tensor | None:

@@ -296,9 +296,9 @@ def test_recording_stops_at_its_limit_and_the_code_runs_on():
         patch.setattr(eager, "OP_LIMIT", 4_000)
         with tapemagic.check() as run:
             with tf.GradientTape() as tape:
-                total = sum(w for _ in range(6_000))
+                total = sum(w for _ in range(12_000))
             gradient = tape.gradient(total, w)
-    assert float(gradient) == 6_000
+    assert float(gradient) == 12_000
     assert not run.report.findings
     assert "Recording stopped here, with over 4,000 ops" in run.report.unseen[0].reason
 

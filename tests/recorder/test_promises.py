@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record.eager.ops import EagerOps
+from tapemagic.record.provenance import Provenance
 from tapemagic.record.tapes import Tapes
 from tapemagic.record.values import Tape
 
@@ -36,7 +36,7 @@ def one_shot(*given):
 
 
 @pytest.mark.parametrize("handler", [forgetful, one_shot, functools.partial(one_shot)])
-@pytest.mark.parametrize(("owner", "name"), [(EagerOps, "record"), (Tapes, "_begin"), (Tape, "begin_step")])
+@pytest.mark.parametrize(("owner", "name"), [(Provenance, "made"), (Tapes, "_begin"), (Tape, "begin_step")])
 def test_a_signal_handlers_exception_gets_through(monkeypatch, handler, owner, name):
     w, previous = tf.Variable([1.0, 2.0]), signal.signal(signal.SIGUSR1, handler)
     try:

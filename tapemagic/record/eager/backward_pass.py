@@ -30,7 +30,10 @@ class EagerPass:
         self._norms: dict[int, float | None] = {}  # by the id of a tensor
         self._on_host = on_host
         # On a device the norms are known only afterwards, so the values that they may call for are kept.
-        self._kept = [] if on_host else [value.tensor() for value in values]
+        # So are shared reads, whose own tensor may have gone into an op that the tape drops at once.
+        self._kept = [
+            each.tensor() for each in values if not on_host or (each.detail and each.kind == "read")
+        ]
         self._unread: list[tuple[list[Value], list[Any], list[Any]]] = []
         # An op's results, by the id of its attributes. A list for each op would bring on full collections.
         self._first: dict[int, Value] = {}

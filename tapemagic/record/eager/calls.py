@@ -189,9 +189,10 @@ class EagerCalls:
         for gradient in gradients:
             tensor = getattr(gradient, "values", gradient)
             if type(tensor) is EagerTensor:
-                value = Value("join", request.method, (whole,), request.site, tapes, provenance.tick())
-                request.site.last = provenance.bind(tensor, value)
-                whole.typed_like(value)
+                request.site.last = provenance.made(
+                    tensor, "join", request.method, (whole,), request.site, tapes
+                )
+                whole.typed_like(request.site.last)
         if not tapes:
             provenance.spent, at.last_values = at.last_values, list(step.values[-MEMORY:])
             at.results.append(weakref.ref(whole))

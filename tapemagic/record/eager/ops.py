@@ -28,7 +28,9 @@ _LARGEST_BATCH = 65_536
 class OpFacts:
     op: str
     kind: Kind
-    end: int  # of the inputs among the fast path's arguments
+    inputs: slice  # of the fast path's arguments
+    is_plain: bool  # it only computes
+    is_read: bool
     is_write: bool
     fetches: bool
     is_special: bool  # it runs Python, or each output is one of its inputs
@@ -40,13 +42,16 @@ class _Facts(dict[str, OpFacts]):
     def __missing__(self, op: str) -> OpFacts:
         definition = internals.op_definition(op)
         kind = ops.kind_of(op)
+        is_special = op == rules.PYTHON_FUNCTION or op in rules.ALIASES
         self[op] = OpFacts(
             op,
             kind,
-            end=FAST_INPUTS + len(definition.input_arg if definition else ()),
+            inputs=slice(FAST_INPUTS, FAST_INPUTS + len(definition.input_arg if definition else ())),
+            is_plain=kind == "op" and not is_special,
+            is_read=kind == "read",
             is_write=kind == "write",
             fetches=op in FETCHING,
-            is_special=op == rules.PYTHON_FUNCTION or op in rules.ALIASES,
+            is_special=is_special,
             is_singular=op in ops.SINGULAR,
             is_sum=op in ops.SUMS,
         )
@@ -79,9 +84,7 @@ class EagerOps:
             tape.held.append(graph)  # a function that makes variables drops its first trace
         for position, result in enumerate(results):
             if internals.dtype_code(result) != RESOURCE:
-                site.last = provenance.bind(
-                    result, Value("join", "call", (call,), site, tapes, provenance.tick(), scope)
-                )
+                site.last = provenance.made(result, "join", "call", (call,), site, tapes, scope)
                 site.last.detail = position
                 _keep(tapes, site.last, result)
         for position in written:
@@ -90,7 +93,7 @@ class EagerOps:
                 "write", "call", (call,), site, tapes, provenance.tick()
             )
             write.typed_like(variable).detail = position
-        self._sweep_if_due(call.clock)
+        self.sweep_if_due(call.clock)
 
     def record_training_step(self, args: Sequence[Tensor], written: Sequence[int]) -> None:
         """A compiled one. As in eager code, it ends a step and begins the variables' histories anew."""
@@ -124,36 +127,40 @@ class EagerOps:
         if facts.is_write:
             self._record_write(op, args, site, tapes, scope)
             return
-        if kind == "read":
+        if facts.is_read:
             inputs = provenance.contents(provenance.of(args[0]))
         else:
-            inputs = () if kind == "constant" else self._inputs(op, args, converted, site, tapes, scope)
+            inputs = () if kind == "constant" else self.inputs(op, args, converted, site, tapes, scope)
 
         outputs = (result,) if type(result) is EagerTensor else _flatten(result, [])
-        clock, aliased = 0, None
+        aliased = None
         if facts.is_special:
             if op in rules.ALIASES:
                 aliased = iter(inputs)
             elif self._functions.join(attrs, inputs, outputs, site, tapes):
                 return
         for output in outputs:
-            clock = provenance.tick()
             own = tuple(islice(aliased, 1)) if aliased else inputs
-            value = site.last = provenance.bind(output, Value(kind, op, own, site, tapes, clock, scope))
-            if value.dtype == RESOURCE:
-                self._bind_resource(output, value)
-            elif tapes and op != "IdentityN":
+            value = site.last = provenance.made(output, kind, op, own, site, tapes, scope)
+            if tapes and op != "IdentityN":
                 value.attrs, value.forward = attrs or None, thread.differentiating
-                _keep(tapes, value, output)
-                if facts.is_singular:
-                    _note_failure(tapes, value, output)
-                elif facts.is_sum and len(shape := value.shape or ()) == 1 and shape[0] <= _LARGEST_BATCH:
-                    for tape in tapes:
-                        tape.addends.extend(each.tensor() for each in inputs)
-        if clock >= provenance.next_sweep:
-            self._sweep_if_due(clock)
+            self.file_result(facts, value, output)
 
-    def _inputs(
+    def file_result(self, facts: OpFacts, value: Value, output: Tensor) -> None:
+        """Keeps what a step's readings will need of an op's result."""
+        if value.dtype == RESOURCE:
+            self._bind_resource(output, value)
+        elif (tapes := value.tapes) and facts.op != "IdentityN":
+            _keep(tapes, value, output)
+            if facts.is_singular:
+                _note_failure(tapes, value, output)
+            elif facts.is_sum and len(shape := value.shape or ()) == 1 and shape[0] <= _LARGEST_BATCH:
+                for tape in tapes:
+                    tape.addends.extend(each.tensor() for each in value.inputs)
+        if value.clock >= self._provenance.next_sweep:
+            self.sweep_if_due(value.clock)
+
+    def inputs(
         self,
         op: str,
         args: Sequence[Any],
@@ -194,7 +201,7 @@ class EagerOps:
         for tape in tapes:
             tape.writes[site, op, write.shape] += 1
             tape.values.append(write)
-        self._sweep_if_due(write.clock)
+        self.sweep_if_due(write.clock)
 
     def _input(
         self, arg: object, site: Site, tapes: tuple[Tape, ...], scope: str, as_used: Tensor = None
@@ -215,9 +222,12 @@ class EagerOps:
             return value
         if value.kind != "variable":
             return value
-        read = provenance.read(value, site, tapes, scope)
-        if as_used is not None and as_used is not arg:
-            provenance.bind(as_used, read)
+        if as_used is None or as_used is arg:
+            return provenance.read(value, site, tapes, scope)
+        if not (read := provenance.read_again(value, as_used, site, tapes, scope)):
+            read = provenance.made(
+                as_used, "read", rules.READ, provenance.contents(value), site, tapes, scope
+            )
             _keep(tapes, read, as_used)
         return read
 
@@ -231,7 +241,7 @@ class EagerOps:
         else:
             value.kind, value.inputs = "variable", ()
 
-    def _sweep_if_due(self, clock: int) -> None:
+    def sweep_if_due(self, clock: int) -> None:
         if clock < self._provenance.next_sweep:
             return
         state = self._state

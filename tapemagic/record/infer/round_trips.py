@@ -117,8 +117,7 @@ class Border:
         if exits is None or (known and known[0]() is array):
             self.enter(array, site, tensor)
         else:
-            value = Value("join", "", exits, site, (), self._provenance.tick())
-            self._provenance.bind(tensor, value).detail = id(array)
+            self._provenance.made(tensor, "join", "", exits, site, ()).detail = id(array)
 
     def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
         # The frames are this hook, its wrapper, and the method that asked.
