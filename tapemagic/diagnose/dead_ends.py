@@ -26,12 +26,15 @@ class DeadEnd(NamedTuple):
 def dead_ends(scene: Scene, readings: Readings) -> list[DeadEnd]:
     flow, norms = scene.flow, readings.norms
     cancelling = _cancellations(scene, readings)
+    zero = mask_of(at for at, norm in enumerate(norms) if norm == 0)
+    saturating = (index for index in readings.backflow if scene.nodes[index].op in ops.SATURATING)
+    if not (zero or cancelling or any(_noise(scene, readings, index) for index in saturating)):
+        return []  # any other dead end leaves exact zeros
     noises = {index: _noise(scene, readings, index) for index in readings.backflow}
     ends = cancelling | {index: noise for index, noise in noises.items() if noise is not None}
     if not ends:
         return []
     fed = _fed(scene, readings, ends)
-    zero = mask_of(at for at, norm in enumerate(norms) if norm == 0)
     unfed = mask_of(
         at for at, node in enumerate(flow.source_nodes) if norms[at] is not None and not fed[node]
     )

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from tapemagic import ops
 from tapemagic.diagnose.calls import Call, Step
@@ -69,6 +70,7 @@ class Trends(Evidence):
         super().__init__(check)
         self._latest: dict[Call, Trend | None] = {}
         self._with_rounds: set[Call] = set()
+        self._paths: WeakKeyDictionary[Scene, list[int]] = WeakKeyDictionary()
 
     def __iter__(self) -> Iterator[Trend]:
         return filter(None, self._latest.values())
@@ -85,13 +87,16 @@ class Trends(Evidence):
             return
         if not readings.thorough and scene.readings:
             readings = dataclasses.replace(readings, backflow=scene.readings.backflow)
-        chains = itertools.chain(_compiled_loops(scene, readings), _unrolled(scene, readings))
+        if scene not in self._paths:
+            self._paths[scene] = _longest_path(scene)
+        chains = itertools.chain(
+            _compiled_loops(scene, readings), _unrolled(scene, readings, self._paths[scene])
+        )
         found = next(filter(None, (_judged(scene, readings, chain) for chain in chains)), None)
         self._latest[call] = found and found._replace(step=known.step if known else step.number)
 
 
-def _unrolled(scene: Scene, readings: Readings) -> Iterator[_Chain]:
-    path = _longest_path(scene)
+def _unrolled(scene: Scene, readings: Readings, path: list[int]) -> Iterator[_Chain]:
     links = _links(scene, readings, path)
     if len(links) < _FEWEST_LINKS:
         return
