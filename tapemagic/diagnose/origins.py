@@ -7,7 +7,7 @@ from collections import defaultdict
 
 from tapemagic import ops
 from tapemagic.diagnose.scene import Scene
-from tapemagic.trace import Readings
+from tapemagic.trace import Node, Readings
 
 
 class Origins:
@@ -23,10 +23,16 @@ class Origins:
     def bad_sources(self) -> int:
         """Those that already held one when they were read."""
         found = 0
-        for index in filter(self.is_bad, self._readings.spreads):
-            node = self._nodes[index]
-            found |= self._flow.own[node.inputs[0]] if node.kind == "read" and len(node.inputs) == 1 else 0
+        for read in filter(None, map(self.bad_read, self._readings.spreads)):
+            found |= self._flow.own[read.inputs[0]] if len(read.inputs) == 1 else 0
         return found
+
+    def bad_read(self, index: int) -> Node | None:
+        """The read behind a bad value that came straight out of a variable, whole or as some of its rows."""
+        node = self._nodes[index]
+        if node.op.startswith("ResourceGather") and node.inputs:
+            node = self._nodes[node.inputs[0]]
+        return node if node.kind == "read" and self.is_bad(index) else None
 
     def of(self, sources: int) -> dict[int, int]:
         """The guilty nodes, each with the gradients that it spoils. With no sources, that of the target."""

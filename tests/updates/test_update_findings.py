@@ -107,3 +107,49 @@ def test_a_step_by_hand_on_a_variable_that_was_replaced_is_stale():
     """
     [finding] = findings("step()", earlier)
     assert (finding.cause, finding.location.code) == ("stale-trace", "step()")
+
+
+@pytest.mark.parametrize("decorator", ["", "@tf.function"])
+@pytest.mark.parametrize("steps", [5, 7])
+@pytest.mark.parametrize("divisors", ["(divisor, 1.0)", "(1.0, divisor)"])
+def test_a_nan_from_one_of_two_unmeasured_writes_names_both(decorator, steps, divisors):
+    [finding] = findings(f"""
+        {decorator}
+        def train(first, second):
+            w.assign_sub(0.01 * slope() / first)
+            w.assign(w / second)
+        for step in range(1, {steps + 1}):
+            divisor = float(step != 5)
+            train(*tf.unstack(tf.constant({divisors})))
+    """)
+    assert (finding.cause, finding.first_step) == ("non-finite", 5)
+    assert finding.label == "2 places write to it, and one of them leaves NaN or Inf"
+    shown = {each.code.strip() for each in (finding.location, *(one.location for one in finding.related))}
+    assert shown >= {"w.assign_sub(0.01 * slope() / first)", "w.assign(w / second)"}
+
+
+@pytest.mark.parametrize(("first", "second", "guilty"), [(0, 1, "/ first"), (1, 0, "/ second")])
+def test_a_nan_from_a_measured_write_names_that_one(first, second, guilty):
+    [finding] = findings(f"""
+        for first, second in [(1, 1)] * 3 + [({first}, {second})]:
+            w.assign_sub(0.01 * slope() / first)
+            w.assign(w / second)
+    """)
+    assert guilty in finding.location.code and not finding.related
+
+
+def test_a_lookup_is_not_blamed_for_a_nan_that_its_table_holds():
+    [finding] = findings("""
+        table = tf.Variable(tf.ones((40_000, 32)))
+        @tf.function
+        def train(scale):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(tf.sqrt(tf.gather(table, [1, 2]) * scale))
+            rows = tape.gradient(loss, table)
+            table.scatter_sub(tf.IndexedSlices(0.001 * rows.values, rows.indices))
+            return loss
+        for step in range(1, 80):
+            train(tf.constant(float(step != 70)))
+    """)
+    assert finding.location.code.strip().startswith("table.scatter_sub")
+    assert finding.why.startswith("it began on a step that was not measured")

@@ -118,13 +118,15 @@ class NonFinite(Cause):
             ]
 
     def _note_spoiled_weights(self, step: Step) -> None:
-        """Every measured gradient was finite, so a source that holds NaN got it from its last write."""
+        """Every measured gradient was finite, so a source that holds NaN got it from a write."""
         updates, origins = self.check.evidence(Updates), Origins(step.scene, step.readings)
         for position in members(origins.bad_sources()):
             subject = step.scene.subjects[position]
-            if (write := updates.life(subject).last) and write.is_own and subject not in updates.spoiled:
+            life = updates.life(subject)
+            writes = tuple(life.by_line.values())
+            if life.last and any(each.is_own for each in writes) and subject not in updates.spoiled:
                 self._spoiled_between.append(
-                    Spoiled(subject, step.call, step.number - 1, write, step.readings.steps == 1)
+                    Spoiled(subject, step.call, step.number - 1, life.last, writes, step.readings.steps == 1)
                 )
 
     def _locate(self, step: Step, effect: Effect, sources: int) -> list[Claim]:
@@ -174,17 +176,26 @@ class NonFinite(Cause):
 
     def _of_update(self, spoiled: Spoiled) -> Claim:
         scene, write = spoiled.call.last, spoiled.write
-        fix = (
-            "look for a division or a root in this update, and add a small "
-            "constant where its operand can be 0"
+        others = [each.line for each in spoiled.suspects if each.line and each.line != write.line]
+        label, why = (
+            "finite weights go in, and NaN or Inf comes out",
+            "every gradient up to this update was finite",
         )
-        if write.optimizer:
-            fix = "check the optimizer's settings: its rate must be finite, and an `epsilon` above 0"
-        why = "every gradient up to this update was finite"
+        if others:
+            label = f"{len(others) + 1} places write to it, and one of them leaves NaN or Inf"
+            why += ", and the writes of that step were not measured one by one"
+        fixes = (
+            "check the optimizer's settings: its rate must be finite, and an `epsilon` above 0"
+            if each.optimizer
+            else f"look for a division or a root in {'each write' if others else 'this update'}, "
+            "and add a small constant where its operand can be 0"
+            for each in spoiled.suspects
+        )
+        fix = "; and ".join(dict.fromkeys(fixes))
         if not spoiled.was_measured:
             why = "it began on a step that was not measured, whose gradient may have been NaN or Inf already"
             fix = "run the step eagerly under the check, which measures each gradient and names the op"
-        wording = Wording("finite weights go in, and NaN or Inf comes out", why, fix)
+        wording = Wording(label, why, fix, tuple(("it is also written here", each) for each in others))
         line = write.line or scene.trace.line
         return Claim(self.code, _IN_UPDATE, (spoiled.subject,), line, wording, scene, step=spoiled.step)
 
@@ -208,4 +219,4 @@ def _comes_from_weights(claim: Claim) -> bool:
     assert claim.scene and claim.readings
     nodes, origins = claim.scene.nodes, Origins(claim.scene, claim.readings)
     given = [each for index in claim.nodes for each in (index, *nodes[index].inputs)]
-    return not claim.nodes or any(nodes[each].kind == "read" and origins.is_bad(each) for each in given)
+    return not claim.nodes or any(map(origins.bad_read, given))

@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -49,6 +49,7 @@ class Life:
     """What was written to a variable since its first gradient."""
 
     last: Write | None = None
+    by_line: dict[Line | None, Write] = field(default_factory=dict)  # the latest of each
     has_changed: bool = False
     steps: dict[Call, Samples] = field(default_factory=dict)  # made from its own gradient, by that call
     others: Samples | None = None  # made from no gradient of its own
@@ -63,6 +64,7 @@ class Spoiled(NamedTuple):
     call: Call
     step: int
     write: Write
+    suspects: tuple[Write, ...]  # it may have been any of these; `write` is among them
     was_measured: bool  # the step of that update
 
 
@@ -117,12 +119,13 @@ class Updates(Evidence):
     def notice(self, event: Event) -> None:
         if isinstance(event, Updated):
             for write in event.writes:
-                self._add(write)
+                self._add(write, event.writes)
         elif isinstance(event, Inspected):
             for identity in event.changed:
                 self._kept(identity).has_changed = True
             for identity in event.non_finite:
-                self._note_spoiled(self.life_of(identity).last)
+                life = self.life_of(identity)
+                self._note_spoiled(life.last, life.by_line.values())
         elif isinstance(event, Expected):
             self.expected = event
 
@@ -148,10 +151,12 @@ class Updates(Evidence):
             update_history=tuple(as_measure(shown.get(step)) for step in steps) if shown else (),
         )
 
-    def _add(self, write: Write) -> None:
+    def _add(self, write: Write, together: Sequence[Write]) -> None:
+        """A compiled step's writes are measured `together`."""
         identity = write.variable.identity
         life, subject = self._kept(identity), self.check.subjects.get(identity)
         life.last, life.has_changed = write, life.has_changed or write.has_changed
+        life.by_line[write.line] = write
         calls = {call for each in write.gradients if each.source == identity for call in self._calls_of(each)}
         latest = max(self.asking(subject), key=self._ran_at.__getitem__, default=None) if subject else None
         if latest and write.optimizer and not write.gradients:  # they came by a way that was not seen
@@ -164,7 +169,7 @@ class Updates(Evidence):
             life.others.add(write, latest.steps if latest else 0)
             self._note_others(write)
         if write.change and math.isfinite(write.change.before) and not math.isfinite(write.change.after):
-            self._note_spoiled(write)
+            self._note_spoiled(write, (each for each in together if each.variable.identity == identity))
 
     def _note_others(self, write: Write) -> None:
         for gradient in write.gradients:
@@ -174,13 +179,13 @@ class Updates(Evidence):
                 life.strays.setdefault(call, Samples(write, write)).add(write, call.steps)
                 self._training |= {call} if write.optimizer else set()
 
-    def _note_spoiled(self, write: Write | None) -> None:
+    def _note_spoiled(self, write: Write | None, suspects: Iterable[Write]) -> None:
         subject = self.check.subjects.get(write.variable.identity) if write else None
         calls = list(self.life(subject).steps) if subject else []
         if write and subject and calls and all(map(_stayed_finite, self.check.calls)):
             call = max(calls, key=self._ran_at.__getitem__)
             self.spoiled.setdefault(
-                subject, Spoiled(subject, call, call.steps, write, not call.ends_unmeasured)
+                subject, Spoiled(subject, call, call.steps, write, tuple(suspects), not call.ends_unmeasured)
             )
 
     def _calls_of(self, gradient: Gradient) -> Iterator[Call]:
