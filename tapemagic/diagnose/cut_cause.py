@@ -94,6 +94,8 @@ def _excused(scene: Scene, wording: Wording, sources: int) -> Wording:
 
 def _runs(scene: Scene, nodes: list[int]) -> int:
     """One run of a line may make several nodes, but no two with the same op on the same variable."""
+    if not scene.can_count(scene.nodes[index] for index in nodes):
+        return 1
     kinds: Counter[object] = Counter()
     for index in nodes:
         node = scene.nodes[index]

@@ -152,6 +152,7 @@ class FlowGraph:
             label = self._scene.modules[filename].text(number).strip() or placed.op
             group = layers or ((line.function,) if line.function else ())
         measured = next((backflow[index] for index in reversed(indices) if index in backflow), None)
+        counted = nodes if is_layer else [node for node in nodes if _span(node) == _span(placed)]
         return FlowNode(
             id=box,
             kind="layer" if is_layer else "statement",
@@ -159,7 +160,7 @@ class FlowGraph:
             live=box in self._live_boxes,
             location=locate(line, self._scene.modules),
             group=group,
-            runs=_runs(nodes if is_layer else [node for node in nodes if _span(node) == _span(placed)]),
+            runs=_runs(counted) if self._scene.can_count(counted) else 1,
             shape=nodes[-1].shape,
             dtype=nodes[-1].dtype or None,
             norm=as_measure(measured.received) if measured else None,

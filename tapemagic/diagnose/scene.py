@@ -42,6 +42,14 @@ class Scene:
     def _positions(self) -> dict[Subject, int]:
         return {subject: position for position, subject in enumerate(self.subjects)}
 
+    def can_count(self, nodes: Iterable[Node]) -> bool:
+        """Whether the trace has every run of these ops. Only a tape's own are never forgotten."""
+        return not self._has_forgotten or all(each.timing == "recorded" for each in nodes)
+
+    @cached_property
+    def _has_forgotten(self) -> bool:
+        return any(each.forgotten for each in self.nodes)
+
     def line(self, node: Node) -> Line:
         return node.line or self.trace.line
 

@@ -101,6 +101,7 @@ class NodeBuilder:
             derivative=self._derivative(value),
             backward=value.detail if value.kind == "custom" else None,
             is_zero=value.spread is ZERO,
+            forgotten=value.kind == "tensor" and value.site is not None,
         )
 
     def _runs(self, value: Value) -> int:

@@ -78,6 +78,7 @@ class Node(NamedTuple):
     derivative: Derivative | None = None
     backward: Line | None = None  # of a custom node: where its hand-written gradient begins
     is_zero: bool = False  # a scalar constant that is 0
+    forgotten: bool = False  # it is so old that its history was cut off
     body: range = range(0)  # the nodes inside the function, loop or branch that gave this result
 
     @property

@@ -206,6 +206,20 @@ def test_a_finding_counts_every_turn_of_a_loop_through_numpy():
     assert "(ran 100 times)" in str(run.report)
 
 
+def test_no_count_is_given_where_the_first_turns_are_forgotten(monkeypatch):
+    monkeypatch.setattr(provenance, "MEMORY", 200)
+    monkeypatch.setattr(provenance, "_SWEEP_EVERY", 100)
+    w, gain, place = tf.Variable(1.0), tf.Variable([0.5]), np.ones(1, "float32")
+    with tapemagic.check() as run:
+        for _ in range(300):
+            place = (gain * tf.constant(place)).numpy() + 1
+        with tf.GradientTape() as tape:
+            cost = w * tf.constant(place)
+        tape.gradient(cost, gain)
+    assert "left-tensorflow" in [each.cause for each in run.report.findings]
+    assert {each.runs for each in (*run.report.findings, *run.report.gradient_calls[0].nodes)} == {1}
+
+
 @pytest.mark.parametrize("kept", ["first_tensor", "tf.constant(first_array)", "tf.constant(place)"])
 def test_a_cut_is_still_placed_after_a_long_loop_through_numpy(kept):
     stream = record(f"""
