@@ -135,7 +135,7 @@ class Provenance:
             value = pending.pop()
             clock = value.clock
             if clock < old and not any(start <= clock <= end for start, end in spans):
-                dropped += self._cut_off(value)
+                dropped += self.cut_off(value)
             for earlier in value.inputs:
                 if earlier not in seen:
                     seen.add(earlier)
@@ -154,7 +154,8 @@ class Provenance:
                 if ref() is None and self._read_again.get(key) is ref:
                     self._read_again.pop(key, None)
 
-    def _cut_off(self, value: Value) -> bool:
+    def cut_off(self, value: Value) -> bool:
+        """Forgets where a value came from, and tells whether that was known."""
         value.forward = None
         if not value.inputs:
             return False

@@ -12,6 +12,7 @@ import tapemagic
 from tapemagic import session
 from tapemagic.record import provenance
 from tapemagic.record.compiled import measuring
+from tapemagic.record.infer import step_links
 from tapemagic.settings import Settings
 from tapemagic.workspace import Workspace
 from tests.recorder.stream import code_at, record, recording
@@ -206,6 +207,23 @@ def test_a_finding_counts_every_turn_of_a_loop_through_numpy():
     assert "(ran 100 times)" in str(run.report)
 
 
+def test_a_loop_through_numpy_does_not_chain_all_its_steps_together(monkeypatch):
+    monkeypatch.setattr(step_links, "_KEPT_STEPS", 64)
+    step, gain, place = step_whose_gradient_is_its_argument(1e-3), tf.Variable([0.5]), np.ones(1, "float32")
+    counts = []
+    with tapemagic.check() as run:
+        for turn in range(1, 201):
+            place = (gain * tf.convert_to_tensor(place)).numpy() + 1
+            step(tf.constant(1.0))
+            if turn % 100 == 0:
+                counts.append(live_values())
+        with tf.GradientTape() as tape:
+            cost = tf.constant(place) ** 2
+        tape.gradient(cost, gain)
+    assert counts[1] - counts[0] < 100  # each turn makes four
+    assert ("left-tensorflow", 1) in [(each.cause, each.runs) for each in run.report.findings]
+
+
 def test_no_count_is_given_where_the_first_turns_are_forgotten(monkeypatch):
     monkeypatch.setattr(provenance, "MEMORY", 200)
     monkeypatch.setattr(provenance, "_SWEEP_EVERY", 100)
@@ -221,7 +239,8 @@ def test_no_count_is_given_where_the_first_turns_are_forgotten(monkeypatch):
 
 
 @pytest.mark.parametrize("kept", ["first_tensor", "tf.constant(first_array)", "tf.constant(place)"])
-def test_a_cut_is_still_placed_after_a_long_loop_through_numpy(kept):
+def test_a_cut_is_still_placed_after_a_long_loop_through_numpy(monkeypatch, kept):
+    monkeypatch.setattr(step_links, "_KEPT_STEPS", 64)
     stream = record(f"""
         w, gain, place = tf.Variable(1.0), tf.Variable([0.5]), np.ones(1, "float32")
         for turn in range(80):

@@ -20,6 +20,7 @@ from tapemagic.record.infer.frames import innermost_frames
 from tapemagic.record.infer.literals import is_literal, is_shape_or_slice
 from tapemagic.record.infer.origins import Origins
 from tapemagic.record.infer.search import exit_of, value_of
+from tapemagic.record.infer.step_links import StepLinks
 from tapemagic.record.internals import EagerTensor, Tensor
 from tapemagic.record.patches import Hook, drop_own_frame
 from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, is_user_file
@@ -39,6 +40,7 @@ class Border:
         self._provenance = state.provenance
         self._arrays: dict[int, tuple[weakref.ref[Any], Value]] = {}  # what `.numpy()` returned, by id
         self._walks = Origins(state)
+        self._links = StepLinks(state.provenance)
         self._written_out: dict[Site, bool] = {}
         self._last_integer_exit = 0
         self.step_began = 0
@@ -65,6 +67,8 @@ class Border:
         if not (origins or is_array or op or is_earlier) and isinstance(data, int | float):
             return SCALAR
         value = Value("join" if origins else "constant", op, origins, site, (), self._provenance.tick())
+        if origins and origins[0].clock < self.step_began:
+            self._links.add(site, value, self.step_began)
         value.detail = id(data) if is_earlier or isinstance(data, np.ndarray) else None
         if tensor is not None:
             return self._provenance.bind(tensor, value)
@@ -117,7 +121,10 @@ class Border:
         if exits is None or (known and known[0]() is array):
             self.enter(array, site, tensor)
         else:
-            self._provenance.made(tensor, "join", "", exits, site, ()).detail = id(array)
+            value = self._provenance.made(tensor, "join", "", exits, site, ())
+            value.detail = id(array)
+            if exits[0].clock < self.step_began:
+                self._links.add(site, value, self.step_began)
 
     def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
         # The frames are this hook, its wrapper, and the method that asked.
