@@ -149,7 +149,9 @@ def test_a_nan_that_another_update_writes_is_dated(monkeypatch, first_run):
     shifts = {1: 0.0, 2: 0.0, 301: math.nan}  # the third write of a line is not sampled
     report = checked(root_step(w), batches(), lambda at: at in shifts and w.assign_add(shifts[at]))
     (finding,) = report.findings
-    assert (finding.first_step, finding.why) == (301, "every gradient up to this update was finite")
+    assert finding.first_step == 301
+    assert finding.why.startswith("every gradient up to this update was finite")
+    assert finding.label.startswith("2 places write to it")
 
 
 def test_a_nan_that_the_next_step_overwrites_is_found(replays):
