@@ -93,7 +93,7 @@ class EagerOps:
                 "write", "call", (call,), site, tapes, provenance.tick()
             )
             write.typed_like(variable).detail = position
-        self.sweep_if_due(call.clock)
+        self._sweep_if_due(call.clock)
 
     def record_training_step(self, args: Sequence[Tensor], written: Sequence[int]) -> None:
         """A compiled one. As in eager code, it ends a step and begins the variables' histories anew."""
@@ -158,7 +158,7 @@ class EagerOps:
                 for tape in tapes:
                     tape.addends.extend(each.tensor() for each in value.inputs)
         if value.clock >= self._provenance.next_sweep:
-            self.sweep_if_due(value.clock)
+            self._sweep_if_due(value.clock)
 
     def inputs(
         self,
@@ -201,7 +201,7 @@ class EagerOps:
         for tape in tapes:
             tape.writes[site, op, write.shape] += 1
             tape.values.append(write)
-        self.sweep_if_due(write.clock)
+        self._sweep_if_due(write.clock)
 
     def _input(
         self, arg: object, site: Site, tapes: tuple[Tape, ...], scope: str, as_used: Tensor = None
@@ -241,7 +241,7 @@ class EagerOps:
         else:
             value.kind, value.inputs = "variable", ()
 
-    def sweep_if_due(self, clock: int) -> None:
+    def _sweep_if_due(self, clock: int) -> None:
         if clock < self._provenance.next_sweep:
             return
         state = self._state
