@@ -150,8 +150,11 @@ def test_a_nan_that_another_update_writes_is_dated(monkeypatch, first_run):
     report = checked(root_step(w), batches(), lambda at: at in shifts and w.assign_add(shifts[at]))
     (finding,) = report.findings
     assert finding.first_step == 301
-    assert finding.why.startswith("every gradient up to this update was finite")
-    assert finding.label.startswith("2 places write to it")
+    assert finding.why == (
+        "every gradient up to this update was finite, "
+        "and the writes of that step were not measured one by one"
+    )
+    assert finding.label == "2 places write to it, and one of them leaves NaN or Inf"
 
 
 def test_a_nan_that_the_next_step_overwrites_is_found(replays):
