@@ -5,33 +5,33 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from operator import attrgetter
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 
-class _Choice(threading.local):
-    def __init__(self, functions: SimpleNamespace) -> None:
-        self.functions = functions
+class _Fork(threading.local):
+    """Calls this thread's choice. It is made of built-in objects, so that to choose runs no Python."""
+
+    __call__ = property(attrgetter("chosen"))
+
+    def __init__(self, hooked: Callable[..., Any]) -> None:
+        self.chosen = hooked
 
 
 class Bypass:
     """It only saves time: each hook must do nothing wherever the bypass is opened."""
 
     def __init__(self) -> None:
-        self._hooked, self._real = SimpleNamespace(), SimpleNamespace()
-        self._choice = _Choice(self._hooked)
+        self._forks: list[tuple[_Fork, Callable[..., Any], Callable[..., Any]]] = []
 
     def fork(self, real: Callable[..., Any], hooked: Callable[..., Any]) -> Callable[..., Any]:
-        """Calls one of the two. It is made of built-in objects, so that the choice runs no Python."""
-        name = f"function_{len(vars(self._real))}"
-        setattr(self._real, name, real)
-        setattr(self._hooked, name, hooked)
-        members = {"choice": self._choice, "__call__": property(attrgetter(f"choice.functions.{name}"))}
-        fork: Callable[..., Any] = type("Fork", (), members)()
-        return fork
+        fork = _Fork(hooked)
+        self._forks.append((fork, real, hooked))
+        return cast(Callable[..., Any], fork)
 
     def open(self) -> None:
-        self._choice.functions = self._real
+        for fork, real, _ in self._forks:
+            fork.chosen = real
 
     def close(self) -> None:
-        self._choice.functions = self._hooked
+        for fork, _, hooked in self._forks:
+            fork.chosen = hooked
