@@ -118,9 +118,8 @@ class BackwardHooks:
                 hidden = Value("stop", rules.CLOSURE, (body,), site, tapes, provenance.tick()).typed_like(
                     body
                 )
-                value = Value("custom", name, (*given, hidden), site, tapes, provenance.tick(), body.scope)
-                value.attrs, value.detail = token, line
-                site.last = provenance.bind(output, value)
+                value = provenance.made(output, "custom", name, (*given, hidden), site, tapes, body.scope)
+                site.last, value.attrs, value.detail = value, token, line
 
 
 def _op_behind(tensor: Any) -> Symbol:

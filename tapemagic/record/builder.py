@@ -122,7 +122,7 @@ class NodeBuilder:
             arguments: list[Binding] = []
             for given, position in zip(call.inputs, node.inputs, strict=True):
                 read = self.nodes[position]
-                is_handle = given.kind == "read" and given.ref is None and read.inputs
+                is_handle = given.kind == "read" and not given.had_tensor and read.inputs
                 arguments.append(VariableState(*(*read.inputs, None)[:2]) if is_handle else position)  # type: ignore[arg-type]
             start = len(self.nodes)
             results = self.graphs.read(graph, arguments, RunContext(node.line).inside(node, is_call=True))

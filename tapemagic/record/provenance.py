@@ -20,7 +20,7 @@ _SWEEP_EVERY = 10_000
 _MOST_IDS = 8_192  # of dead tensors, for which anything is kept
 OP_LIMIT = 1_000_000
 _NOT_OPS = ("variable", "tensor", "constant", "read", "join")
-_allocate = object.__new__
+_allocate = weakref.ref.__new__
 RESOURCE: int = tf.resource.as_datatype_enum
 
 
@@ -42,36 +42,24 @@ class Provenance:
         # Ids recur, and each callback less is an object less for the garbage collector to count.
         self._popper = functools.cache(functools.partial(MethodType, self.values.pop))
 
-    def bind(self, tensor: Tensor, value: Value) -> Value:
-        value.shape = internals.shape_of(tensor)
-        dtype = value.dtype = internals.dtype_code(tensor)
-        key = id(tensor)
-        on_death = MethodType(self._forget_variable, key) if dtype == RESOURCE else self._popper(key)
-        value.ref = weakref.ref(tensor, on_death)
-        self.values[key] = value
-        del self.spent[-1:]
-        return value
-
     def made(
         self,
         tensor: Tensor,
         kind: Kind,
         op: str,
         inputs: tuple[Value, ...],
-        site: Site,
+        site: Site | None,
         tapes: tuple[Tape, ...],
         scope: str = "",
     ) -> Value:
-        """`bind` of a new `Value`, in one call, because every op pays for it."""
-        value = _allocate(Value)
+        """Gives a tensor its history. Every op pays for this, so `Value.__init__` is written out."""
+        key, dtype = id(tensor), dtype_code(tensor)
+        on_death = MethodType(self._forget_variable, key) if dtype == RESOURCE else self._popper(key)
+        value = _allocate(Value, tensor, on_death)
         value.kind, value.op, value.inputs = kind, op, inputs
         value.site, value.tapes, value.scope = site, tapes, scope
-        value.clock, value.shape = self.tick(), shape_of(tensor)
-        value.attrs = value.spread = value.forward = value.detail = None
-        dtype = value.dtype = dtype_code(tensor)
-        key = id(tensor)
-        on_death = MethodType(self._forget_variable, key) if dtype == RESOURCE else self._popper(key)
-        value.ref = weakref.ref(tensor, on_death)
+        value.clock, value.shape, value.dtype = self.tick(), shape_of(tensor), dtype
+        value.attrs = value.spread = value.forward = value.detail = value.later = None
         self.values[key] = value
         if self.spent:
             self.spent.pop()
@@ -82,7 +70,8 @@ class Provenance:
         value = self.values.get(id(tensor))
         if value is None:
             is_old = internals.tensor_id(tensor) < self._first_known_id
-            value = self.bind(tensor, Value("tensor" if is_old else "constant", "", (), None, (), 0))
+            value = self.made(tensor, "tensor" if is_old else "constant", "", (), None, ())
+            value.clock = 0
             if value.dtype == RESOURCE:
                 value.kind = "variable"
                 describe_variable(value)
@@ -119,8 +108,8 @@ class Provenance:
             ):
                 key = id(tensor)
                 ref = self._read_again[key] = weakref.ref(tensor, self._popper(key))
-                if read.ref is None or read.ref() is None:
-                    read.ref = ref
+                if read.tensor() is None:
+                    read.later = ref
                 self.values[key], read.detail = read, (read.detail or 1) + 1
                 return read
         return None
@@ -167,9 +156,9 @@ class Provenance:
             self.values.pop(key, None)
         return True
 
-    def _forget_variable(self, key: int, _: object) -> None:
-        if value := self.values.pop(key, None):
-            self.writes.pop(value, None)
+    def _forget_variable(self, key: int, value: Value) -> None:
+        self.values.pop(key, None)
+        self.writes.pop(value, None)
 
     def clear(self) -> None:
         self.values.clear()

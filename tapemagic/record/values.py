@@ -5,7 +5,7 @@ from __future__ import annotations
 import weakref
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from tapemagic.record.internals import Tensor
 from tapemagic.trace import Kind, Line, Spread, Timing
@@ -73,13 +73,24 @@ class Tape:
             self.watches, self.writes = {}, Counter()
 
 
-class Value:
-    """The history of one tensor or one write."""
+class _NoTensor:
+    pass
+
+
+class Value(weakref.ref[Any]):
+    """The history of one tensor, which `Provenance.made` gives, or of what has none, such as a write.
+
+    It is itself the weak reference to its tensor: a second object for each op brings on full collections.
+    """
 
     __slots__ = (
-        "__weakref__", "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "op", "ref",
+        "__weakref__", "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "later", "op",
         "scope", "shape", "site", "spread", "tapes",
     )  # fmt: skip
+    __hash__, __eq__, __ne__ = object.__hash__, object.__eq__, object.__ne__  # a reference asks its tensor
+
+    def __new__(cls, *_: object) -> Self:
+        return super().__new__(cls, _NoTensor)
 
     def __init__(
         self,
@@ -100,7 +111,7 @@ class Value:
         self.scope = scope
         self.shape: tuple[int, ...] | None = None
         self.dtype = 0
-        self.ref: weakref.ref[Tensor] | None = None
+        self.later: weakref.ref[Tensor] | None = None  # of a shared read whose own tensor is gone
         self.attrs: object = None  # the very object that the backward pass will show for this op
         self.spread: Spread | None = None
         self.forward: Value | None = None  # the op whose backward step made this one
@@ -109,8 +120,13 @@ class Value:
         # A read: how many it stands for, if several.
         self.detail: Any = None
 
+    @property
+    def had_tensor(self) -> bool:
+        return self() is not _NoTensor
+
     def tensor(self) -> Tensor | None:
-        return self.ref() if self.ref is not None else None
+        found = (self.later or self)()
+        return None if found is _NoTensor else found
 
     def typed_like(self, other: Value) -> Value:
         self.shape, self.dtype = other.shape, other.dtype

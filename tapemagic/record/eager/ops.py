@@ -236,7 +236,7 @@ class EagerOps:
 
     def _bind_resource(self, handle: Tensor, value: Value) -> None:
         if value.op in rules.ALIASES and value.inputs and value.inputs[0].kind == "read":
-            value.ref, self._provenance.values[id(handle)] = None, value.inputs[0].inputs[0]
+            self._provenance.values[id(handle)] = value.inputs[0].inputs[0]
             weakref.finalize(handle, self._provenance.values.pop, id(handle), None)
         else:
             value.kind, value.inputs = "variable", ()

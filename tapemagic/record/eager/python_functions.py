@@ -45,14 +45,13 @@ class PythonFunctions:
         for output, result in zip(outputs, results, strict=True):
             for tape in result.tapes:
                 tape.stands_for = () if tape in tapes else tapes
-            joined = Value("join", rules.PYTHON_FUNCTION, (result,), site, tapes, provenance.tick())
-            site.last = provenance.bind(output, joined)
+            site.last = provenance.made(output, "join", rules.PYTHON_FUNCTION, (result,), site, tapes)
         return True
 
     def _on_run(self, body: object, device: str, token: str | bytes, args: Sequence[Any]) -> Hook:
         provenance, bodies = self._state.provenance, self._state.graphs.python_bodies
         entries = [
-            provenance.bind(each, Value("join", "argument", (), None, (), provenance.tick()))
+            provenance.made(each, "join", "argument", (), None, ())
             for each in args
             if type(each) is EagerTensor
         ]

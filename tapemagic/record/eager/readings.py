@@ -32,7 +32,7 @@ class StepMeter:
         self._factor: float | None = None
 
         small = [at for at, each in enumerate(values) if each.shape is not None and len(each.shape) < 2]
-        scalars = [at for at in small if not values[at].shape and values[at].ref is not None]
+        scalars = [at for at in small if not values[at].shape and values[at].had_tensor]
         self._scalar_places = scalars if step.thorough else scalars[-LAST_TERMS:]
         self._mean_places = _addends({at: values[at] for at in small if values[at].shape not in ((), (0,))})
         self._unit_places = [

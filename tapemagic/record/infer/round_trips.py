@@ -27,6 +27,7 @@ from tapemagic.record.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, is_user_fil
 from tapemagic.record.state import State
 from tapemagic.record.values import MEMORY, SCALAR, Site, Value
 from tapemagic.syntax.modules import callee_name
+from tapemagic.trace import Kind
 
 _EXITS_PER_SITE = 512
 # Every conversion asks for these, and `|` would build them anew each time.
@@ -66,14 +67,15 @@ class Border:
         is_earlier = isinstance(data, _FLOATS) and self._walks.reads_earlier_tensor(site)
         if not (origins or is_array or op or is_earlier) and isinstance(data, int | float):
             return SCALAR
-        value = Value("join" if origins else "constant", op, origins, site, (), self._provenance.tick())
+        kind: Kind = "join" if origins else "constant"
+        if tensor is None:
+            value = Value(kind, op, origins, site, (), self._provenance.tick())
+            value.shape, value.dtype = getattr(data, "shape", None) if is_array else (), _dtype_code(data)
+        else:
+            value = self._provenance.made(tensor, kind, op, origins, site, ())
         if origins and origins[0].clock < self.step_began:
             self._links.add(site, value, self.step_began)
         value.detail = id(data) if is_earlier or isinstance(data, np.ndarray) else None
-        if tensor is not None:
-            return self._provenance.bind(tensor, value)
-        value.shape = getattr(data, "shape", None) if is_array else ()
-        value.dtype = _dtype_code(data)
         return value
 
     def returned(self, function: object, args: Sequence[object], tensor: Tensor) -> Value:
@@ -82,8 +84,7 @@ class Border:
         if value.kind != "constant" or value.op:
             return value
         found = self._walks.of_result(function, args)
-        joined = Value("join", "", tuple(found), None, (), self._provenance.tick())
-        return self._provenance.bind(tensor, joined) if found else value
+        return self._provenance.made(tensor, "join", "", tuple(found), None, ()) if found else value
 
     def sweep(self, now: int) -> list[Value]:
         kept = {key: entry for key, entry in self._arrays.copy().items() if entry[1].clock > now - MEMORY}
@@ -174,11 +175,11 @@ class Border:
         if self._state.thread.muted or not tf.executing_eagerly():
             return
         results = tf.nest.flatten((yield None).result)
-        site = self._state.sites.here()
-        given = [value_of(self._state, each, site) for each in objects.tensors_in(inp)]
+        site, tapes = self._state.sites.here(), self._state.recording_tapes()
+        given = tuple(value_of(self._state, each, site) for each in objects.tensors_in(inp))
         for result in results:
             if type(result) is EagerTensor:
-                site.last = self._provenance.bind(result, exit_of(self._state, "PyFunc", given, site))
+                site.last = self._provenance.made(result, "exit", "PyFunc", given, site, tapes)
 
     def _origins(self, data: object, site: Site, is_array: bool, only: ast.expr | None) -> tuple[Value, ...]:
         known = self._arrays.get(id(data))
