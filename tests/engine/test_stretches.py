@@ -1,5 +1,6 @@
 """Late in a run, compiled steps are kept in stretches. That must change no report and no value."""
 
+import contextlib
 import gc
 import math
 import weakref
@@ -10,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
+from tapemagic.record import measure
 from tapemagic.record.compiled import stretches
 from tapemagic.record.compiled.side_copy.meter import Meter
 from tapemagic.record.state import State
@@ -29,6 +31,15 @@ def replays(monkeypatch):
 
     monkeypatch.setattr(stretches.Stretch, "replay", replay)
     return seen
+
+
+@pytest.fixture(params=["host", "device"])
+def anywhere(request, monkeypatch):
+    """The second CPU stands in for a device."""
+    if request.param == "device":
+        monkeypatch.setattr(measure, "HOST", "CPU:0")
+    with tf.device("CPU:1") if request.param == "device" else contextlib.nullcontext():
+        yield
 
 
 def slow(*values):
@@ -74,6 +85,7 @@ def dated(report):
 
 
 @pytest.mark.portable
+@pytest.mark.usefixtures("anywhere")
 @pytest.mark.parametrize("returns_loss", [False, True])
 @pytest.mark.parametrize("bad", [None, 261, *slow(257, 264, 287, 288, STEPS - 1, STEPS)])
 def test_the_report_is_that_of_watching_each_step(monkeypatch, replays, bad, returns_loss):
@@ -184,6 +196,7 @@ def test_a_function_with_other_effects_never_runs_again(replays, capfd, kind):
     assert capfd.readouterr().err.count("stepped") == (STEPS if kind == "print" else 0)
 
 
+@pytest.mark.usefixtures("anywhere")
 @pytest.mark.parametrize("value", [-1.0, 9.0])
 def test_a_replay_that_missed_a_write_is_not_believed(replays, value):
     w = tf.Variable(1.5)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import tapemagic
 from tapemagic.record import internals, measure
 from tests.recorder.stream import record
 
@@ -32,7 +33,7 @@ def fetches(monkeypatch):
         return array
 
     def move_to_device():
-        monkeypatch.setattr(measure, "is_on_host", lambda _: False)
+        monkeypatch.setattr(measure, "HOST", "nowhere")
         monkeypatch.setattr(internals, "array_view", counted)
         return sizes
 
@@ -81,3 +82,32 @@ def test_a_device_and_the_host_agree(fetches, dtype, values):
     expected = numbers()
     fetches()
     np.testing.assert_allclose(np.float64(numbers()), np.float64(expected), rtol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32", "float64", "complex64"])
+def test_a_digest_sees_one_changed_element_and_a_swap(fetches, dtype):
+    sizes = fetches()
+    lists = ([1, 2, math.inf], [1, 2, math.inf], [2, 1, math.inf], [1, 3, math.inf], [])
+    first, again, *others = (measure.digest(tf.cast(tf.constant(each, tf.float32), dtype)) for each in lists)
+    assert first == again
+    assert first not in others
+    assert max(sizes) == 8
+
+
+@pytest.mark.parametrize(("scale", "sign"), [(1e-30, 1), (-1e30, -1), (0.0, 0)])
+def test_a_direction_needs_no_wider_type(scale, sign):
+    gradient = tf.constant([3e-30, -4e-30])
+    assert measure.cosine_sign(tf.constant([3.0, -4.0]) * scale, gradient) == sign
+
+
+def test_a_weight_that_never_changes_is_not_hashed_on_the_host(fetches, monkeypatch):
+    weight = tf.Variable(tf.ones((100, 100)))
+    sizes = fetches()
+    monkeypatch.delattr(tf, "fingerprint")
+    with tapemagic.check(quiet=True) as run:
+        for _ in range(5):
+            with tf.GradientTape() as tape:
+                loss = tf.reduce_sum(weight**2)
+            weight.assign_sub(0.0 * tape.gradient(loss, weight))
+    assert [each.cause for each in run.report.findings] == ["not-updated"]
+    assert max(sizes) < 1_000

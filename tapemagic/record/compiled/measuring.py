@@ -159,7 +159,7 @@ class Measuring:
             self._can_view = all(map(measure.is_floating_on_host, results))
         if self._can_view:
             return on_host.count_non_finite(map(internals.array_view, results))
-        return sum(not measure.is_finite(each) for each in results)
+        return measure.count_non_finite(results)
 
     def _measure_now(self, run: Run, ended: Ended, bad_result: bool) -> None:
         def went_bad() -> bool:

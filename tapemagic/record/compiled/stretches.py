@@ -15,8 +15,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
+from tapemagic.record import internals, measure
 from tapemagic.record.compiled import outline
+from tapemagic.record.compiled.side_copy.definitions import is_inexact
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
 from tapemagic.record.internals import CompiledFunction, Tensor, graphs
 from tapemagic.record.measure import on_host
@@ -28,7 +29,7 @@ _RUNS_PER_KEPT_RUN = 32  # the last stretch is gone through, which must cost lit
 FIRST_RUN = _SHORTEST * _RUNS_PER_KEPT_RUN
 _TOO_SHORT, _PAUSE = 4, 128  # where other code writes so often, stretches only cost; so many runs do without
 _VARIABLE_BYTES, _ARGUMENT_BYTES = 2**24, 2**25
-_HOST = "/job:localhost/replica:0/task:0/device:CPU:0"
+_DRIFT = 1e-3  # of the weights' norm, between two passes on a device
 
 
 class Replayed(NamedTuple):
@@ -51,7 +52,10 @@ class Stretch:
         self._meter = meter
         self._function = function
         self._args = args
-        self._first = {at: np.array(internals.array_view(each)) for at, each in _values(meter, args).items()}
+        self._first = {
+            at: graphs.deep_copy(each) if is_inexact(each.dtype) else each
+            for at, each in _values(meter, args).items()
+        }
         self._end: Start | None = None
         state.before_next_write.add(self.close)
 
@@ -82,12 +86,13 @@ class Stretch:
                     found.append(Replayed(start, later, spoils, follows_spoiling))
                 follows_spoiling = spoils
                 if self._end and not later:
-                    is_true = all(map(_agree, after.values, self._end.values))
+                    is_true = _agree(after, self._end)
         return found if is_true else None
 
     def _starts(self) -> Iterator[Start]:
         """Of each run, and of one more. The user's own function runs, on stand-ins for its variables."""
-        stand_ins = {at: graphs.new_variable(each, _HOST) for at, each in self._first.items()}
+        roles = self._meter.roles
+        stand_ins = {at: graphs.new_variable(each, roles[at].device) for at, each in self._first.items()}
         runs = [[stand_ins.get(at, each) for at, each in enumerate(args)] for args in self.runs]
         for args in runs:
             yield self._meter.start(args)
@@ -132,7 +137,7 @@ def _longest(meter: Meter, function: CompiledFunction, args: Sequence[Tensor]) -
     graph = function.graph
     captured = {each.name for each in graph.internal_captures}
     for role, placeholder in zip(meter.roles, graph.inputs, strict=True):
-        is_own_variable = role.kind == "variable" and role.device == _HOST and placeholder.name in captured
+        is_own_variable = role.kind == "variable" and placeholder.name in captured
         if not (
             (role.dtypes[0].is_numeric or role.dtypes[0].is_bool)
             and (role.kind == "itself" or is_own_variable)
@@ -140,6 +145,9 @@ def _longest(meter: Meter, function: CompiledFunction, args: Sequence[Tensor]) -
             return 0
     overwritten = set(outline.written_inputs(graph, outline.may_clear_nan)).intersection(meter.variables)
     if overwritten or not meter.variables or not outline.is_self_contained(graph):
+        return 0
+    devices = {role.device for role in meter.roles if role.kind == "variable"}
+    if len(devices) > 1 or "localhost" not in devices.pop():
         return 0
     if _bytes_in(_values(meter, args).values()) > _VARIABLE_BYTES:
         return 0
@@ -160,8 +168,20 @@ def _bytes_in(tensors: Iterable[Tensor]) -> int:
     return sum(math.prod(each.shape) * each.dtype.size for each in tensors)
 
 
-def _agree(replayed: Tensor | Array, real: Tensor | Array) -> bool:
+def _agree(replayed: Start, real: Start) -> bool:
     """A kernel on several threads may round differently from run to run."""
+    pairs = list(zip(replayed.values, real.values, strict=True))
+    if all(isinstance(each, np.ndarray) or measure.is_on_host(each) for each in real.values):
+        return all(itertools.starmap(_agree_on_host, pairs))
+    # A GPU's rounding can move a weight whose gradient is only noise, so all are judged together.
+    inexact = [(first, second) for first, second in pairs if is_inexact(second.dtype)]
+    gaps = measure.fetch([measure.start_distance(*each) for each in inexact])
+    sizes = measure.fetch([measure.start_norm(second) for _, second in inexact])
+    gap, size = (math.hypot(*filter(math.isfinite, each)) for each in (gaps, sizes))
+    return replayed.spoiled == real.spoiled and gap <= _DRIFT * size
+
+
+def _agree_on_host(replayed: Tensor | Array, real: Tensor | Array) -> bool:
     first, second = (
         on_host.widened(each if isinstance(each, np.ndarray) else np.asarray(internals.array_view(each)))
         for each in (replayed, real)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -27,8 +28,9 @@ class EagerPass:
         self.spreads: dict[Value, Spread] = {}
         self._values = values
         self._has_failed = False
-        self._norms: dict[int, float | None] = {}  # by the id of a tensor
+        self._norms: dict[int, Any] = {}  # by the id of a tensor; on a device they are pending
         self._on_host = on_host
+        self._measure = measure.norm if on_host else functools.partial(measure.start_norm, may_hold=False)
         # On a device the norms are known only afterwards, so the values that they may call for are kept.
         # So are shared reads, whose own tensor may have gone into an op that the tape drops at once.
         self._kept = [
@@ -60,8 +62,7 @@ class EagerPass:
         if self._on_host:
             self._take(outputs, map(self._norm, received), [self._norm(each) for each in passed])
         else:
-            sizes = [[measure.start_norm(each) for each in side] for side in (received, passed)]
-            self._unread.append((outputs, sizes[0], sizes[1]))
+            self._unread.append((outputs, list(map(self._norm, received)), list(map(self._norm, passed))))
 
     def finish(self, others: Sequence[Any]) -> list[Any]:
         """Fetches the pass's numbers, and in the same trip the `others` that were started."""
@@ -92,13 +93,13 @@ class EagerPass:
     def _outputs(self, first: Value, attrs: object) -> list[Value]:
         return [first, *self._further.get(id(attrs), ())]
 
-    def _norm(self, gradient: Any) -> float | None:
+    def _norm(self, gradient: Any) -> Any:
         """What one op passes on, the next receives, and a sum passes the same tensor to both sides."""
         if type(gradient) is not EagerTensor:
-            return measure.norm(gradient)
+            return self._measure(gradient)
         key = internals.tensor_id(gradient)
         if key not in self._norms:
-            self._norms[key] = measure.norm(gradient)
+            self._norms[key] = self._measure(gradient)
         return self._norms[key]
 
     def _take(

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import backprop, context, record
+from tensorflow.python.eager import backprop, context, core, record
 from tensorflow.python.framework import (
     composite_tensor,
     composite_tensor_gradient,
@@ -81,6 +81,9 @@ gradient_of: Callable[[str], Callable[..., Any] | None] = ops._gradient_registry
 op_definition: Callable[[str], Proto] = op_def_registry.get
 mapped_stack: Callable[[], Sequence[Any]] = tf_stack.extract_stack
 name_scope: Callable[[Any], str] = attrgetter("_thread_local_data.scope_name")  # of an eager context
+tensor_on: Callable[[Any, str], Tensor] = ops.EagerTensor  # an array's values, on that device
+_execute = inspect.unwrap(pywrap_tfe.TFE_Py_Execute)  # without our hook
+_Status, _as_error = core._NotOkStatusException, core._status_to_exception
 _handle_or_self = backprop._handle_or_self
 _components = composite_tensor_gradient.get_flat_tensors_for_gradients
 _thread_data = attrgetter("_thread_local_data")
@@ -116,6 +119,16 @@ def gradient_arguments(method: str, *args: object, **kwargs: object) -> tuple[ob
     _, target, sources, *_ = given.values()
     zeros = given.get("unconnected_gradients") in ("zero", tf.UnconnectedGradients.ZERO)
     return target, sources, zeros and method == "gradient"
+
+
+def run_unseen(
+    name: str, args: Sequence[Tensor], attrs: tuple[object, ...], results: int, device: str = ""
+) -> list[Tensor]:
+    """By no tape and no op callback."""
+    try:
+        return _execute(context.context()._handle, device, name, args, attrs, results) or []
+    except _Status as status:
+        raise _as_error(status) from None
 
 
 def op_callbacks(eager: Any) -> list[Callable[..., None]]:

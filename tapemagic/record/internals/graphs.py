@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import copy
 import functools
-import inspect
 import itertools
 import os
 import sys
@@ -21,7 +20,7 @@ import tensorflow as tf
 from tensorflow.core.framework import dataset_options_pb2, function_pb2
 from tensorflow.core.function.polymorphism import function_type
 from tensorflow.python import pywrap_tfe
-from tensorflow.python.eager import context, core
+from tensorflow.python.eager import context
 from tensorflow.python.eager.polymorphic_function import (
     atomic_function,
     attributes,
@@ -33,7 +32,7 @@ from tensorflow.python.ops import script_ops
 from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
-from tapemagic.record.internals import CompiledFunction, Proto, Seam, Tensor, _seam, dtype_code
+from tapemagic.record.internals import CompiledFunction, Proto, Seam, Tensor, _seam, dtype_code, run_unseen
 from tapemagic.record.internals.frame_locals import locals_of
 
 CREATE_OP = _seam(ops.Graph, "_create_op_internal")
@@ -55,8 +54,6 @@ anonymous_name: Callable[[], str] = context.anonymous_name
 attr_value: Callable[[Any, str, str], Proto] = op_def_library.value_to_attr_value
 is_saving: Callable[[], bool] = save_context.in_save_context
 register_python_function: Callable[[object], str] = script_ops._py_funcs.insert  # it is held weakly
-_execute = inspect.unwrap(pywrap_tfe.TFE_Py_Execute)  # without our hook
-_Status, _as_error = core._NotOkStatusException, core._status_to_exception
 _READ_VARIABLES: str = op_def_registry.get("_ReadVariablesOp").name
 _FOLDER = os.path.dirname(pywrap_tfe.__file__) + os.sep
 _blank_function = tracing_compilation.TracingOptions.python_function
@@ -66,48 +63,33 @@ attrgetter("_variable_creation_config")(tf.function(len))
 
 def run(name: str, args: Sequence[Tensor], results: int, optimised: bool = False) -> list[Tensor]:
     """Runs a function of ours. As a rule Grappler would take longer than all its runs do."""
-    return _run_unseen(name, args, _call_options(context.context(), optimised), results)
+    return run_unseen(name, args, _call_options(context.context(), optimised), results)
 
 
 def run_again(function: CompiledFunction, args: Sequence[Tensor]) -> None:
     """With the options of a real call, so that TensorFlow finds the kernels that it has made."""
     options = tuple(itertools.chain(*context.context().function_call_options.as_attrs().items()))
-    _run_unseen(function.name.decode(), args, options, len(function.function_type.flat_outputs))
+    run_unseen(function.name.decode(), args, options, len(function.function_type.flat_outputs))
 
 
-def new_variable(array: Any, device: str) -> Tensor:
+def new_variable(value: Tensor, device: str) -> Tensor:
     """Its handle, with which it goes."""
-    value = tensor_of(array, device)
     dtype = ("dtype", dtype_code(value))
     attrs = (*dtype, "shape", value.shape, "shared_name", anonymous_name())
-    (handle,) = _run_unseen("VarHandleOp", [], attrs, 1, device)
-    _run_unseen("AssignVariableOp", [handle, value], dtype, 0)
+    (handle,) = run_unseen("VarHandleOp", [], attrs, 1, device)
+    run_unseen("AssignVariableOp", [handle, value], dtype, 0)
     return handle
 
 
 def read_variables(handles: Sequence[Tensor], dtypes: list[int]) -> list[Tensor]:
     """For variables on one device."""
     if len(handles) == 1:  # the op for several takes half as long again
-        return _run_unseen("ReadVariableOp", handles, ("dtype", dtypes[0]), 1)
-    return _run_unseen(_READ_VARIABLES, handles, ("N", len(handles), "dtypes", dtypes), len(handles))
+        return run_unseen("ReadVariableOp", handles, ("dtype", dtypes[0]), 1)
+    return run_unseen(_READ_VARIABLES, handles, ("N", len(handles), "dtypes", dtypes), len(handles))
 
 
 def deep_copy(tensor: Tensor) -> Tensor:
-    return _run_unseen("DeepCopy", [tensor], ("T", dtype_code(tensor)), 1)[0]
-
-
-def tensor_of(array: Any, device: str) -> Tensor:
-    return ops.EagerTensor(array, device)
-
-
-def _run_unseen(
-    name: str, args: Sequence[Tensor], attrs: tuple[object, ...], results: int, device: str = ""
-) -> list[Tensor]:
-    """By no tape and no op callback."""
-    try:
-        return _execute(context.context()._handle, device, name, args, attrs, results) or []
-    except _Status as status:
-        raise _as_error(status) from None
+    return run_unseen("DeepCopy", [tensor], ("T", dtype_code(tensor)), 1, tensor.device)[0]
 
 
 @functools.lru_cache(maxsize=2)

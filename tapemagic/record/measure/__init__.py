@@ -7,7 +7,7 @@ Each gives None for what is not a floating eager tensor.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +26,7 @@ FLOATING = frozenset(
     each.as_datatype_enum
     for each in (tf.float16, tf.bfloat16, tf.float32, tf.float64, tf.complex64, tf.complex128)
 )
+HOST = "CPU:"  # in the name of a device whose memory NumPy can view
 _FLAT_SLOPE = 1e-4
 # Where an activation is flat, by its output. They take arrays and tensors alike.
 ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
@@ -36,28 +37,37 @@ ACTIVATIONS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def is_host(device: str) -> bool:
+    return HOST in device
+
+
 def is_on_host(tensor: Tensor) -> bool:
-    return "CPU:" in tensor.backing_device
+    return HOST in tensor.backing_device
 
 
 def is_floating_on_host(tensor: object) -> bool:
     return type(tensor) is EagerTensor and internals.dtype_code(tensor) in FLOATING and is_on_host(tensor)
 
 
-def start_norm(gradient: Any) -> float | Pending[float] | None:
+def start_norm(gradient: Any, may_hold: bool = True) -> float | Pending[float] | None:
     """The L2 norm. It is NaN or Inf only if an element is, and zero only if all are."""
     if type(gradient) is EagerTensor:
         if internals.dtype_code(gradient) not in FLOATING:
             return None
-        return on_host.norm(_view(gradient)) if is_on_host(gradient) else on_device.norm(gradient)
+        return on_host.norm(_view(gradient)) if is_on_host(gradient) else on_device.norm(gradient, may_hold)
     if not isinstance(gradient, tf.IndexedSlices):
-        return None if (values := _floating(gradient)) is None else start_norm(values)
+        return None if (values := _floating(gradient)) is None else start_norm(values, may_hold)
     rows, indices = _floating(gradient.values), gradient.indices
     if rows is None or type(indices) is not EagerTensor:
         return None
     if is_on_host(rows):
         return on_host.norm(on_host.summed_rows(_view(rows), _view(indices)))
-    return on_device.norm(rows, indices)
+    return on_device.norm(on_device.merged_rows(rows, indices), may_hold=False)
+
+
+def start_distance(one: Tensor, other: Tensor) -> float | Pending[float] | None:
+    with on_device.beside(one):
+        return start_norm(tf.raw_ops.Sub(x=one, y=other), may_hold=False)
 
 
 def start_total(tensor: object) -> float | Pending[float] | None:
@@ -84,12 +94,8 @@ def start_units(op: str, output: object) -> Units | Pending[Units] | None:
     if is_on_host(values):
         return units_of(on_host.all_rows(_view(values).reshape(examples, -1), ACTIVATIONS[op]), examples)
     with on_device.beside(values):
-        return Pending(tf.cast(flat_units(op, values), tf.float32), lambda flat: units_of(flat, examples))
-
-
-def flat_units(op: str, output: Tensor) -> Tensor:
-    """For each unit, whether it is flat for every example. It builds ops, so it serves graphs too."""
-    return tf.reduce_all(ACTIVATIONS[op](on_device.widened(output)), list(range(output.shape.rank - 1)))
+        is_flat = tf.reduce_all(ACTIVATIONS[op](on_device.widened(values)), list(range(len(shape) - 1)))
+        return Pending([tf.cast(is_flat, tf.float32)], lambda flat: units_of(flat, examples))
 
 
 def units_of(flat: Array, examples: int) -> Units:
@@ -107,6 +113,10 @@ def is_finite(tensor: object) -> bool:
     return math.isfinite(norm(tensor) or 0.0)
 
 
+def count_non_finite(tensors: Iterable[object]) -> int:
+    return sum(not math.isfinite(each or 0.0) for each in fetch(list(map(start_norm, tensors))))
+
+
 def total(tensor: object) -> float | None:
     return _fetched(start_total(tensor))
 
@@ -121,6 +131,24 @@ def are_equal(one: Tensor, other: Tensor) -> bool:
         return np.array_equal(_view(one), _view(other))
     with on_device.beside(other if is_on_host(one) else one):
         return bool(internals.array_view(tf.reduce_all(tf.equal(one, other))))
+
+
+def digest(tensor: Tensor) -> bytes:
+    """It tells whether any bit has changed."""
+    if not is_on_host(tensor):
+        return _view(on_device.digest(tensor)).tobytes()
+    with on_device.beside(tensor):
+        return _view(tf.fingerprint(tf.reshape(tensor, [1, -1]))).tobytes()
+
+
+def cosine_sign(one: Tensor, other: Tensor) -> float:
+    """For real tensors of one shape. Each is scaled first, so that float32 holds their product."""
+    with on_device.beside(one):
+        first, second = (
+            tf.cast(tf.math.divide_no_nan(each, tf.reduce_max(tf.abs(each))), tf.float32)
+            for each in map(on_device.widened, (one, other))
+        )
+        return float(np.sign(_view(tf.reduce_sum(first * second))))
 
 
 def _fetched(started: _T | Pending[_T] | None) -> _T | None:

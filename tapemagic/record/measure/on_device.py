@@ -19,13 +19,14 @@ from tapemagic.record.state import State
 from tapemagic.trace import Spread
 
 _T_co = TypeVar("_T_co", covariant=True)
+_AXIS_TYPE = ("Tidx", tf.int32.as_datatype_enum)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Pending(Generic[_T_co]):
-    """A short vector that is still on the device, and what to make of it."""
+    """A few scalars, or one short vector, that are still on the device, and what to make of them."""
 
-    vector: Tensor
+    parts: Sequence[Tensor]
     read: Callable[[Array], _T_co]
 
 
@@ -42,36 +43,55 @@ def fetch(measured: Sequence[object]) -> list[Any]:
     groups = defaultdict(list)
     for position, each in enumerate(results):
         if type(each) is Pending:
-            groups[each.vector.device, each.vector.dtype].append(position)
+            groups[each.parts[0].device, internals.dtype_code(each.parts[0])].append(position)
     for positions in groups.values():
-        vectors = [results[position].vector for position in positions]
-        with beside(vectors[0]):
-            numbers = np.asarray(internals.array_view(tf.concat(vectors, 0)))
-        ends = np.cumsum([vector.shape[0] for vector in vectors])
-        for position, part in zip(positions, np.split(numbers, ends[:-1]), strict=True):
-            results[position] = results[position].read(part)
+        positions.sort(key=lambda position: internals.shape_of(results[position].parts[0]))  # scalars first
+        joined = _joined([part for position in positions for part in results[position].parts])
+        numbers, end = np.ravel(internals.array_view(joined)), 0
+        for position in positions:
+            pending, start = results[position], end
+            end += len(pending.parts) * math.prod(internals.shape_of(pending.parts[0]))
+            results[position] = pending.read(numbers[start:end])
     return results
 
 
-def norm(tensor: Tensor, indices: Tensor | None = None) -> Pending[float]:
-    def read(numbers: Array) -> float:
-        half_square, low, high = numbers.tolist()
-        # Where the squares left the type's range, the largest element stands for the norm.
-        exact = is_exact(2 * half_square) or math.isnan(half_square)
-        return math.sqrt(2 * half_square) if exact else max(-low, high, 0.0)
+def _joined(parts: Sequence[Tensor]) -> Tensor:
+    if len(parts) == 1:
+        return parts[0]
+    vectors = [each for each in parts if internals.shape_of(each)]
+    if scalars := parts[: len(parts) - len(vectors)]:
+        vectors.insert(0, _run("Pack", scalars, "N", len(scalars), "axis", 0))
+    if len(vectors) == 1:
+        return vectors[0]
+    return _run("ConcatV2", [*vectors, _axes(0)], "N", len(vectors), *_AXIS_TYPE)
 
-    with beside(tensor):
-        if indices is not None:
-            tensor = merged_rows(tensor, indices)
-        values = widened(tensor)
-        return Pending(tf.stack([tf.nn.l2_loss(values), tf.reduce_min(values), tf.reduce_max(values)]), read)
+
+def norm(tensor: Tensor, may_hold: bool) -> Pending[float]:
+    """Where the squares leave the type's range, the largest element stands for the norm.
+
+    If the tensor may be held until the fetch, that element is looked for only then, and as a rule never.
+    """
+    values = widened(tensor)
+    if not internals.shape_of(values):
+        return Pending([values], lambda numbers: abs(numbers.item()))
+    held = tensor if may_hold else None
+
+    def read(numbers: Array) -> float:
+        half_square, *extremes = numbers.tolist()
+        if is_exact(2 * half_square) or math.isnan(half_square):
+            return math.sqrt(2 * half_square)
+        low, high = extremes or fetch([Pending(_extremes(widened(held)), np.ndarray.tolist)])[0]
+        return float(max(0.0, -low, high))
+
+    return Pending([_run("L2Loss", [values]), *(() if may_hold else _extremes(values))], read)
+
+
+def _extremes(values: Tensor) -> list[Tensor]:
+    return [_reduced("Min", values), _reduced("Max", values)]
 
 
 def total(tensor: Tensor) -> Pending[float]:
-    with beside(tensor):
-        return Pending(
-            tf.reshape(tf.reduce_sum(widened(tf.math.real(tensor))), [1]), lambda sums: sums.item()
-        )
+    return Pending([_reduced("Sum", widened(tensor, "Real"))], lambda sums: sums.item())
 
 
 def spread(tensor: Tensor) -> Pending[Spread]:
@@ -85,18 +105,48 @@ def spread(tensor: Tensor) -> Pending[Spread]:
         flags = [tf.reduce_any(test(values)) for test in (tf.math.is_nan, tf.math.is_inf)]
         low = tf.reduce_min(tf.where(finite, values, tf.constant(math.inf, values.dtype)))
         high = tf.reduce_max(tf.where(finite, values, tf.constant(-math.inf, values.dtype)))
-        return Pending(tf.stack([*(tf.cast(each, values.dtype) for each in flags), low, high]), read)
+        return Pending([*(tf.cast(each, values.dtype) for each in flags), low, high], read)
+
+
+def digest(tensor: Tensor) -> Tensor:
+    """A sum of its bits, each word with a weight of its own. Only the host has a kernel for a real hash."""
+    with beside(tensor):
+        words = tf.reshape(tf.bitcast(tensor, tf.uint16 if tensor.dtype.size < 4 else tf.uint32), [-1])
+        weights = tf.range(1, 2 * words.shape[0], 2, dtype=tf.int64) if words.shape[0] else 0
+        return tf.reduce_sum(tf.cast(words, tf.int64) * weights)
 
 
 def merged_rows(values: Tensor, indices: Tensor) -> Tensor:
     """Sums the rows with equal indices. Unlike `unique`, it needs no shape from the device."""
-    order = tf.argsort(indices)
-    ordered = tf.gather(indices, order)
-    starts = tf.concat([tf.zeros_like(ordered[:1]), tf.cast(ordered[1:] != ordered[:-1], ordered.dtype)], 0)
-    return tf.math.unsorted_segment_sum(tf.gather(values, order), tf.cumsum(starts), tf.size(indices))
+    with beside(values):
+        order = tf.argsort(indices)
+        ordered = tf.gather(indices, order)
+        is_new = tf.cast(ordered[1:] != ordered[:-1], ordered.dtype)
+        places = tf.cumsum(tf.concat([tf.zeros_like(ordered[:1]), is_new], 0))
+        return tf.math.unsorted_segment_sum(tf.gather(values, order), places, tf.size(indices))
 
 
-def widened(tensor: Tensor) -> Tensor:
+def widened(tensor: Tensor, from_complex: str = "ComplexAbs") -> Tensor:
     """Real, and of 32 bits at least. Not every device has 64."""
-    tensor = tf.abs(tensor) if tensor.dtype.is_complex else tensor
-    return tf.cast(tensor, tf.float32) if tensor.dtype.size < 4 else tensor
+    dtype = tensor.dtype
+    if dtype.is_complex:
+        return _run(from_complex, [tensor], "Tout", dtype.real_dtype.as_datatype_enum)
+    if dtype.size >= 4:
+        return tensor
+    types = ("SrcT", dtype.as_datatype_enum, "DstT", tf.float32.as_datatype_enum, "Truncate", False)
+    return internals.run_unseen("Cast", [tensor], types, 1, tensor.device)[0]
+
+
+def _reduced(op: str, values: Tensor) -> Tensor:
+    rank = len(internals.shape_of(values))
+    return _run(op, [values, _axes(range(rank))], "keep_dims", False, *_AXIS_TYPE) if rank else values
+
+
+def _axes(axes: int | range) -> Tensor:
+    return internals.tensor_on(np.array(axes, np.int32), "/device:CPU:0")
+
+
+def _run(op: str, inputs: Sequence[Tensor], *attrs: object) -> Tensor:
+    """For the ops of every step. TensorFlow's Python wrappers take several times as long as the op."""
+    first = inputs[0]
+    return internals.run_unseen(op, inputs, ("T", internals.dtype_code(first), *attrs), 1, first.device)[0]

@@ -111,8 +111,8 @@ class Followed:
         self.is_finite = math.isfinite(change.after)
         self.has_changed = self.has_changed or change.difference > 0
         if not self.has_changed:  # the bits tell, where Inf minus Inf cannot
-            self._digest = self._digest or _digest(before)
-            self.has_changed = self._digest != _digest(after)
+            self._digest = self._digest or measure.digest(before)
+            self.has_changed = self._digest != measure.digest(after)
         return change, difference
 
     def inspect(self) -> tuple[bool, bool]:
@@ -120,7 +120,7 @@ class Followed:
         value = self.read() if self.is_measured else None
         if value is None:
             return False, False
-        changed = not self.has_changed and self._digest != _digest(value)
+        changed = not self.has_changed and self._digest != measure.digest(value)
         spoiled = self.is_finite and not measure.is_finite(value)
         self.has_changed, self.is_finite = self.has_changed or changed, self.is_finite and not spoiled
         return changed, spoiled
@@ -163,10 +163,5 @@ def direction_of(step: Any, gradient: Any) -> Direction:
     step, gradient = (tf.convert_to_tensor(each) for each in (step, gradient))
     if step.shape != gradient.shape or not (step.dtype.is_floating and gradient.dtype.is_floating):
         return None
-    with tf.device(step.device):
-        product = float(tf.reduce_sum(tf.cast(step, tf.float64) * tf.cast(gradient, tf.float64)))
-    return "descent" if product < 0 else "ascent" if product > 0 else None
-
-
-def _digest(value: Tensor) -> bytes:
-    return bytes(internals.array_view(tf.fingerprint(tf.reshape(value, [1, -1]))))
+    sign = measure.cosine_sign(step, gradient)
+    return "descent" if sign < 0 else "ascent" if sign > 0 else None

@@ -125,9 +125,8 @@ class Meter:
         return [self._tensor(each, at) for at in copy.used for each in given.get(at, ())]
 
     def _tensor(self, value: Tensor | Array, position: int) -> Tensor:
-        return (
-            graphs.tensor_of(value, self.roles[position].device) if isinstance(value, np.ndarray) else value
-        )
+        device = self.roles[position].device
+        return internals.tensor_on(value, device) if isinstance(value, np.ndarray) else value
 
     def _steps(self, copy: Copy, keys_and_rows: Sequence[Tensor]) -> list[list[Readings]]:
         parts = [internals.array_view(each).tolist() for each in keys_and_rows]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
+from tapemagic.record import internals, measure
 from tapemagic.record.compiled.side_copy.arguments import Role
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref, is_inexact
 from tapemagic.record.internals import Tensor, graphs
@@ -25,7 +25,7 @@ class Snapshots:
         self._inexact = [position for position, each in enumerate(self._dtypes) if is_inexact(each)]
         devices = {each.device for each in variables}
         # To call a function takes ten times as long as one op, which a tiny step would feel.
-        is_small = len(variables) <= _FEW and len(devices) <= 1 and all("CPU" in each for each in devices)
+        is_small = len(variables) <= _FEW and len(devices) <= 1 and all(map(measure.is_host, devices))
         self._function = None if is_small else library.define([tf.resource] * len(variables), self._read)
 
     def take(self, handles: Sequence[Tensor]) -> tuple[Sequence[Any], int]:
