@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from operator import attrgetter
@@ -14,6 +15,7 @@ class _Fork(threading.local):
     __call__ = property(attrgetter("chosen"))
 
     def __init__(self, hooked: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, hooked)  # this runs once on each thread
         self.chosen = hooked
 
 

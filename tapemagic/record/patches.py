@@ -35,9 +35,9 @@ class Patches:
 
     def replace(self, seam: Seam, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
         real = getattr(*seam)
-        wrapper = functools.wraps(real)(wrap(real))
-        wrapper.autograph_info__ = None  # type: ignore[attr-defined]  # AutoGraph must not convert it
+        self._install(seam, real, _named_like(real, wrap(real)))
 
+    def _install(self, seam: Seam, real: Callable[..., Any], wrapper: Callable[..., Any]) -> None:
         def undo() -> None:
             # Where another tool has wrapped ours since, ours stays and only passes calls on.
             if getattr(*seam) is wrapper:
@@ -49,7 +49,8 @@ class Patches:
     def replace_unless_bypassed(
         self, seam: Seam, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]
     ) -> None:
-        self.replace(seam, lambda real: self.bypass.fork(real, wrap(real)))
+        real = getattr(*seam)
+        self._install(seam, real, self.bypass.fork(real, _named_like(real, wrap(real))))
 
     def notice_lookup(self, seam: Seam, notice: Callable[[], None]) -> None:
         """Tells when an attribute that the class lacks is looked for. It still is not found."""
@@ -169,3 +170,8 @@ def drop_own_frame(error: BaseException) -> None:
     """Call it in the wrapper that caught `error`, before a bare `raise`."""
     while (first := error.__traceback__) and first.tb_frame.f_code.co_filename.startswith(OWN_FOLDER):
         error.__traceback__ = first.tb_next
+
+
+def _named_like(real: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    wrapper.autograph_info__ = None  # type: ignore[attr-defined]  # AutoGraph must not convert it
+    return functools.update_wrapper(wrapper, real)

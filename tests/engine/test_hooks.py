@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import keras
 import numpy as np
@@ -246,6 +247,15 @@ def test_a_tape_on_another_thread_is_recorded():
         worker.start()
         worker.join()
     assert causes(run.report) == ["no-gradient-op"]
+
+
+@pytest.mark.usefixtures("restored")
+def test_a_hook_shows_what_it_wraps_on_every_thread():
+    real = getattr(*internals.FROM_PYTHON)
+    with tapemagic.check(quiet=True), ThreadPoolExecutor(1) as pool:
+        hook = getattr(*internals.FROM_PYTHON)
+        seen = pool.submit(lambda: (inspect.unwrap(hook), hook.__name__, hook.autograph_info__)).result()
+    assert seen == (real, real.__name__, None)
 
 
 @pytest.mark.usefixtures("restored")
