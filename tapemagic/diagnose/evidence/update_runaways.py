@@ -18,6 +18,7 @@ _EARLY = 3  # steps give the starting level, as one batch may be easy by chance
 _LATE = 6
 _TARGET_GROWTH = 100
 _GRADIENT_GROWTH = 10
+_RECOVERY = 2  # how many times lower each third of the way back is than the one before
 _LARGE_STEP = 0.3  # of the weights' norm
 
 
@@ -82,14 +83,28 @@ def _runs_away(call: Call, levels: Sequence[Level], samples: Sequence[Samples]) 
     if moved >= _LARGE_STEP * size > 0 and levels[1].dwarfs(early[0]):  # the very first update did it
         return lowest.dwarfs(early[0])
     start = early[0] if _rises(early) else Level(*map(statistics.median, zip(*early, strict=True)))
-    if not lowest.dwarfs(start) or (len(late) > 2 and _rises(late[::-1])):  # or it is on its way down again
-        return False
+    if not lowest.dwarfs(start) or (len(late) > 2 and _rises(late[::-1])) or _recovers(call):
+        return False  # it stayed low, or is on its way down again
     # A target that is only being weighted more grows as its gradient does, and its steps overshoot nothing.
     powers = [math.log(later / first) for later, first in zip(late[-1][:2], late[0][:2], strict=True)]
     if len(late) > 2 and _rises(late, by=1.2) and powers[0] > 1.15 * powers[1]:
         return True
     grown = (each for each in map(_level, call.history.rows()) if each.target > 10 * abs(start.target))
     return any(each.gradient * _step(samples, each.step)[1] >= each.target for each in grown)
+
+
+def _recovers(call: Call) -> bool:
+    """Whether the target has kept falling since its peak, through the noise of single batches."""
+    levels = [_level(row) for row in call.history.rows() if row.loss is not None and math.isfinite(row.loss)]
+    peak, end = max(levels, default=Level(0, 0, 0)).step, max((each.step for each in levels), default=0)
+    thirds: list[list[float]] = [[], [], []]
+    for each in levels:
+        if each.step > peak:
+            thirds[3 * (each.step - peak - 1) // (end - peak)].append(each.target)
+    if min(map(len, thirds)) < _EARLY:
+        return False
+    first, second, third = map(statistics.median, thirds)
+    return first > _RECOVERY * second and second > _RECOVERY * third
 
 
 def _step(samples: Sequence[Samples], number: int) -> tuple[float, float]:
