@@ -17,6 +17,7 @@ TRAINING = {
     "mlp": workloads.MLP,
     "rnn": workloads.RNN,
     "fit": workloads.FIT,
+    "fit-untuned": workloads.FIT_UNTUNED,
     "numpy-loop": workloads.REPLAY_MEMORY,
     "xla": workloads.XLA,
 }

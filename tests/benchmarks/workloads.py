@@ -81,6 +81,22 @@ model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=Tru
     2560,
 )
 
+# As `fit` drops an epoch's iterator, TensorFlow sometimes waits up to 0.3 s, in plain and checked runs alike.
+# It does not without its autotuner, so this is the same training with that noise taken out.
+FIT_UNTUNED = Workload(
+    FIT.setup
+    + """
+x, y = tf.constant(x), tf.constant(y)
+untuned = tf.data.Options()
+untuned.autotune.enabled = False
+orders = tf.data.Dataset.range(1).map(lambda _: tf.reshape(tf.random.shuffle(tf.range(len(x))), (-1, 128)))
+batches = orders.unbatch().map(lambda rows: (tf.gather(x, rows), tf.gather(y, rows)), num_parallel_calls=2)
+batches = batches.apply(tf.data.experimental.assert_cardinality(256)).prefetch(2).with_options(untuned)
+""",
+    "model.fit(batches, epochs=max(1, steps // 256), shuffle=False, verbose=0);",
+    2560,
+)
+
 REPLAY_MEMORY = Workload(
     """
 gain, rng = tf.Variable([0.1, -0.1]), np.random.default_rng(0)
