@@ -11,6 +11,7 @@ import tensorflow as tf
 from tapemagic.record import internals, objects
 from tapemagic.record.graphs.reader import Binding, GraphReader, VariableState
 from tapemagic.record.graphs.run_context import RunContext
+from tapemagic.record.infer import pipelines
 from tapemagic.record.infer.earlier_cells import EarlierCode, Inference
 from tapemagic.record.nodes import Nodes, placed
 from tapemagic.record.objects import Namespace
@@ -71,7 +72,7 @@ class NodeBuilder:
         node = self._describe(value)
         if value.op == "call" and value.inputs and value.inputs[0] in self._calls:
             return self.nodes.add(self._of_call(value, node))
-        if value not in self._sources and node.real and self._is_unexplained(value):
+        if value not in self._sources and self._is_unexplained(value, node):
             inference = self._earlier.infer(value)
             if inference.uses:
                 return self._add_inferred(node, inference)
@@ -141,7 +142,10 @@ class NodeBuilder:
         inner = inner.write if isinstance(inner, VariableState) else inner
         return node._replace(kind="join", inputs=() if inner is None else (inner,), body=body, blocked=())
 
-    def _is_unexplained(self, value: Value) -> bool:
+    def _is_unexplained(self, value: Value, node: Node) -> bool:
+        if not node.real:  # only a dataset or an iterator hides real values
+            is_old = value.kind in ("tensor", "variable") and value.site is None
+            return self._lookback.far and is_old and pipelines.is_handle(value.dtype)
         if value.kind == "tensor":
             return True
         if value.kind == "variable":
@@ -157,8 +161,9 @@ class NodeBuilder:
         for source, route in inference.uses:
             inputs = (*self.add([source]), *data)
             op = "inferred" if route.computes else "Identity"
+            step = blank if leaf.real else blank._replace(dtype=self.nodes[inputs[0]].dtype, shape=None)
             end = self.nodes.add(
-                blank._replace(kind="op", op=op, inputs=inputs, line=route.first_step, callers=route.callers)
+                step._replace(kind="op", op=op, inputs=inputs, line=route.first_step, callers=route.callers)
             )
             if cut := route.cut:
                 dtype = "int64" if cut.kind == "op" else blank.dtype

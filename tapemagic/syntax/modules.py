@@ -62,7 +62,7 @@ class Module:
     def _returned(self) -> dict[Scope, list[ast.expr]]:
         found = defaultdict(list)
         for node in self._parents:
-            if isinstance(node, ast.Return | ast.Yield) and node.value:
+            if isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) and node.value:
                 found[self.scope_of(node)].append(node.value)
         return found
 

@@ -85,7 +85,7 @@ class LeftTensorflow(CutCause):
             fix = f"use the TensorFlow op that does the work of {callee}, {_OWN_GRADIENT}"
         if name in ("numpy", "get_weights", "float", "int", "complex"):
             fix += " that have gradients; a step that has none needs a `tf.custom_gradient`"
-        if ran.is_unrecorded(scene.trace, index):
+        if ran.is_unrecorded(scene.trace, index) and "Dataset" not in node.op:
             fix += "; and do that inside the tape's `with` block"
         return Wording(label, why, fix)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tapemagic.record import internals, objects
+from tapemagic.record.infer import pipelines
 from tapemagic.record.infer.frames import live_contexts, running_files
 from tapemagic.record.infer.holders import Holders
 from tapemagic.record.infer.libraries import calls_array_library
@@ -33,6 +34,7 @@ _COPIES = frozenset(
 _CUTS: dict[str, tuple[Kind, str]] = {
     **dict.fromkeys(("numpy", "predict", "predict_on_batch", "get_weights", "float"), ("exit", "numpy")),
     **dict.fromkeys(("argmax", "argmin", "argsort", "categorical", "int"), ("op", "ArgMax")),
+    **dict.fromkeys(("from_tensor_slices", "from_tensors"), ("exit", "TensorDataset")),
     "stop_gradient": ("stop", "StopGradient"),
     "Variable": ("create", "AssignVariableOp"),
 }
@@ -68,11 +70,16 @@ class EarlierCode:
         self._uses: dict[tuple[Value, Route], None] = {}
         self._has_other_data = False
         self._leaf = leaf
+        self._maps: set[ast.Call] = set()
         walker: Walker[Route] = Walker(self._state.modules, running_files(self._contexts), is_user_file)
-        self._callees = walker.callees
+        self._walker = walker
         starts = next(filter(None, self._ways_back(leaf, walker)), [])
         walker.walk(starts, self._visit)
-        return Inference(list(self._uses), self._has_other_data)
+        uses = list(self._uses)
+        if uses and pipelines.is_handle(leaf.dtype):  # whichever function made the dataset
+            made = Cut(*_CUTS["from_tensors"], starts[0].context.module.line_of(starts[0].node))
+            uses = [(source, route._replace(cut=route.cut or made)) for source, route in uses]
+        return Inference(uses, self._has_other_data)
 
     @cached_property
     def _contexts(self) -> list[Context]:
@@ -103,7 +110,9 @@ class EarlierCode:
             yield [replace(each, state=Route()) for each in self._start.entries.get(leaf.site, ())]
         if named := self._start.tensors.get(leaf):
             yield self._bound(*named, walker)
-        held = internals.variable_of(leaf.tensor()) if leaf.kind == "variable" else leaf.tensor()
+        held = leaf.tensor()
+        if leaf.kind == "variable" and (variable := internals.variable_of(held)) is not None:
+            held = variable
         if held is None or leaf.kind == "constant":
             return
         for root, keys, owner in self._holders.of(held):
@@ -164,8 +173,11 @@ class EarlierCode:
         return None if objects.is_layer(found) else route
 
     def _visit_call(self, call: ast.Call, context: Context, route: Route, here: Line) -> Route:
-        if self._callees.of_call(call, context):
+        if self._walker.callees.of_call(call, context):
             return route
+        if call not in self._maps and pipelines.is_map(context, call):
+            self._maps.add(call)
+            self._visit_map(call, context, route, here)
         name, code = callee_name(call), ast.unparse(call.func)
         cut = Cut(*_CUTS[name], here) if name in _CUTS else None
         if cut is None and calls_array_library(context, call):
@@ -184,6 +196,16 @@ class EarlierCode:
             self._has_other_data = True
             self._note_uses(_weights_of(layer), route)
         return route
+
+    def _visit_map(self, call: ast.Call, context: Context, route: Route, here: Line) -> None:
+        """The function's own lines run later, within the pipeline, so this call stands for them."""
+        inside = Route(here, True, route.cut or Cut("exit", "MapDataset", here), context.calls[::-1])
+        others, self._uses = self._uses, {}
+        for node, scope in pipelines.mapped_code(context, call, self._walker.callees):
+            self._note_uses(_weights_of(scope.evaluate(node)), inside)
+            self._walker.walk([Step(node, scope, inside)], self._visit)
+        others.update({(source, inside): None for source, _ in self._uses})
+        self._uses = others
 
     def _note_uses(self, held: Sequence[object], route: Route) -> bool:
         tensors = [internals.differentiated_parts(each)[0] for each in held]

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from tapemagic.record import objects
 from tapemagic.record.infer.libraries import has_user_class
+from tapemagic.record.infer.pipelines import handles_of
 from tapemagic.record.sites import is_user_file
 from tapemagic.syntax.values import closure_of
 
@@ -45,6 +46,7 @@ class Holders:
 
 
 def _inside(value: object, holders: list[Holder]) -> Iterator[tuple[object, list[Holder]]]:
+    yield from ((handle, holders) for handle in handles_of(value))
     members = objects.members_of(value)
     if type(value) is FunctionType and is_user_file(value.__code__.co_filename):
         members = list(closure_of(value).items())

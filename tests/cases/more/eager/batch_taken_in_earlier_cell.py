@@ -1,0 +1,19 @@
+"""A batch of generated samples was taken from a dataset in a cell that ran before."""
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+keras.utils.set_random_seed(0)
+generator = keras.Sequential([keras.Input((2,)), layers.Dense(4)])
+judge = keras.Sequential([keras.Input((4,)), layers.Dense(1)])
+
+# %%
+fakes = generator(tf.random.normal((8, 2)))  # cause: outside-tape
+stream = tf.data.Dataset.from_tensor_slices(fakes).batch(4)  # cause: left-tensorflow
+chunk = next(iter(stream))
+
+# %% check
+with tf.GradientTape() as tape:
+    loss = tf.reduce_mean(tf.nn.softplus(-judge(chunk)))
+result = tape.gradient(loss, generator.trainable_variables)
