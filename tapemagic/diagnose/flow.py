@@ -1,12 +1,16 @@
 """Where values travel in a trace, and where gradients do.
 
 A set of sources is an integer with one bit for each, so every question takes one pass over the nodes.
+What is kept for each node is a tuple, which the garbage collector stops tracking. Lists would make its full
+collections more frequent, and each takes 0.2 s once TensorFlow is imported.
 """
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from operator import itemgetter
 from typing import Literal, NamedTuple
 
 from tapemagic import ops
@@ -40,11 +44,11 @@ class Flow:
         self._forward: dict[int, list[int]] = {}
 
     @cached_property
-    def consumers(self) -> list[list[int]]:
-        found: list[list[int]] = [[] for _ in self.nodes]
-        for index, node in enumerate(self.nodes):
-            for given in node.inputs:
-                found[given].append(index)
+    def consumers(self) -> list[tuple[int, ...]]:
+        found: list[tuple[int, ...]] = [()] * len(self.nodes)
+        uses = sorted((given, index) for index, node in enumerate(self.nodes) for given in node.inputs)
+        for given, group in itertools.groupby(uses, itemgetter(0)):
+            found[given] = tuple(index for _, index in group)
         return found
 
     @property
@@ -180,10 +184,10 @@ class Flow:
         return masks
 
     @cached_property
-    def edges(self) -> list[list[tuple[int, Break | None, int]]]:
+    def edges(self) -> list[tuple[tuple[int, Break | None, int], ...]]:
         """For each node, its inputs, with the kind and the grade of the break on the way from each."""
         return [
-            [(given, *self._break(index, position)) for position, given in enumerate(node.inputs)]
+            tuple((given, *self._break(index, position)) for position, given in enumerate(node.inputs))
             for index, node in enumerate(self.nodes)
         ]
 

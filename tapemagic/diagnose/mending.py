@@ -39,12 +39,12 @@ class _Paths:
 
     def __init__(self, flow: Flow, grade: int, cuts: dict[_Edge, bool]) -> None:
         self._flow = flow
-        self._free: list[list[int]] = [[] for _ in flow.nodes]
-        self._cut: list[list[int]] = [[] for _ in flow.nodes]
+        self._free: list[tuple[int, ...]] = []
+        self._cut: list[tuple[int, ...]] = []
         for index, edges in enumerate(flow.edges):
-            for given, _, edge_grade in edges:
-                if edge_grade <= grade and cuts.get((index, given), True):
-                    (self._cut if (index, given) in cuts else self._free)[index].append(given)
+            inputs = [given for given, _, edge_grade in edges if edge_grade <= grade]
+            self._free.append(tuple(each for each in inputs if (index, each) not in cuts))
+            self._cut.append(tuple(each for each in inputs if cuts.get((index, each))))
 
     def on_cheapest(self, sources: int) -> Iterator[_Edge]:
         """The cuts on each source's paths with the fewest."""
