@@ -24,7 +24,7 @@ class Diverging(Cause):
             The updates go against the gradient, and yet the target grows over a hundred times and the
             gradient over ten times, and both stay there. The steps must be large enough to explain that, so a
             target that grows because its data or its weighting changes is quiet. So are ascent, and a spike
-            that the target is still falling from. While the rate is still being raised, it is a note.
+            that has passed or is still falling. While the rate is still being raised, it is a note.
         """,
         broken="""
             for _ in range(8):
