@@ -70,7 +70,7 @@ class Flow:
                 clocks.append(0)
             elif node.kind == "join":
                 clocks += [clock for given in node.inputs if (clock := since[given]) is not None]
-            elif _is_taped(node, since) and (node.real or node.dtype in ("variant", "resource")):
+            elif _is_taped(node, since) and (node.real or node.is_handle):
                 clocks.append(node.clock)
             since.append(min(clocks, default=None))
         return since

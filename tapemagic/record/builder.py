@@ -11,7 +11,6 @@ import tensorflow as tf
 from tapemagic.record import internals, objects
 from tapemagic.record.graphs.reader import Binding, GraphReader, VariableState
 from tapemagic.record.graphs.run_context import RunContext
-from tapemagic.record.infer import pipelines
 from tapemagic.record.infer.earlier_cells import EarlierCode, Inference
 from tapemagic.record.nodes import Nodes, placed
 from tapemagic.record.objects import Namespace
@@ -145,7 +144,7 @@ class NodeBuilder:
     def _is_unexplained(self, value: Value, node: Node) -> bool:
         if not node.real:  # only a dataset or an iterator hides real values
             is_old = value.kind in ("tensor", "variable") and value.site is None
-            return self._lookback.far and is_old and pipelines.is_handle(value.dtype)
+            return self._lookback.far and is_old and node.is_handle
         if value.kind == "tensor":
             return True
         if value.kind == "variable":

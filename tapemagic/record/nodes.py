@@ -13,7 +13,7 @@ class Nodes(list[Node]):
         """Marks an op that TensorFlow cannot differentiate, and gives the node's position."""
         if node.kind == "op" and node.inputs:
             kind = gradient_kind(node.op)
-            if kind != "some" or not (node.real or node.dtype in ("variant", "resource")):
+            if kind != "some" or not (node.real or node.is_handle):
                 node = node._replace(
                     blocked=tuple(range(len(node.inputs))), unregistered=kind == "unregistered" and node.real
                 )

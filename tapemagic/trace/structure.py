@@ -87,6 +87,11 @@ class Node(NamedTuple):
         return self.dtype.startswith(("float", "bfloat", "complex"))
 
     @property
+    def is_handle(self) -> bool:
+        """Whether the value stands for something that may hold real ones, as a list or a dataset does."""
+        return self.dtype in ("variant", "resource")
+
+    @property
     def size(self) -> int | None:
         if self.shape is None or None in self.shape:
             return None

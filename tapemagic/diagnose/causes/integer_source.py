@@ -67,9 +67,7 @@ class IntegerSource(Cause):
 def _without_slope(scene: Scene, lost: int) -> int:
     nodes = {position: scene.nodes[scene.trace.sources[position].node] for position in members(lost)}
     return mask_of(
-        position
-        for position, node in nodes.items()
-        if not node.real and node.dtype not in ("resource", "variant", "")
+        position for position, node in nodes.items() if node.dtype and not (node.real or node.is_handle)
     )
 
 

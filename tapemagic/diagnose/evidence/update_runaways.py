@@ -19,6 +19,7 @@ _LATE = 6
 _TARGET_GROWTH = 100
 _GRADIENT_GROWTH = 10
 _RECOVERY = 2  # how many times lower each third of the way back is than the one before
+_FEWEST_IN_A_THIRD = 3  # steps, so that its median outvotes one odd batch
 _LARGE_STEP = 0.3  # of the weights' norm
 
 
@@ -101,7 +102,7 @@ def _recovers(call: Call) -> bool:
     for each in levels:
         if each.step > peak:
             thirds[3 * (each.step - peak - 1) // (end - peak)].append(each.target)
-    if min(map(len, thirds)) < _EARLY:
+    if min(map(len, thirds)) < _FEWEST_IN_A_THIRD:
         return False
     first, second, third = map(statistics.median, thirds)
     return first > _RECOVERY * second and second > _RECOVERY * third

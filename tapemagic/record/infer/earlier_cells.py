@@ -31,10 +31,11 @@ _MOST_FRAMES = 6
 _COPIES = frozenset(
     {"identity", "convert_to_tensor", "read_value", "value", "constant", "cast", "copy", "deepcopy"}
 )
+_INTO_DATASET: tuple[Kind, str] = ("exit", "TensorDataset")
 _CUTS: dict[str, tuple[Kind, str]] = {
     **dict.fromkeys(("numpy", "predict", "predict_on_batch", "get_weights", "float"), ("exit", "numpy")),
     **dict.fromkeys(("argmax", "argmin", "argsort", "categorical", "int"), ("op", "ArgMax")),
-    **dict.fromkeys(("from_tensor_slices", "from_tensors"), ("exit", "TensorDataset")),
+    **dict.fromkeys(("from_tensor_slices", "from_tensors"), _INTO_DATASET),
     "stop_gradient": ("stop", "StopGradient"),
     "Variable": ("create", "AssignVariableOp"),
 }
@@ -77,7 +78,7 @@ class EarlierCode:
         walker.walk(starts, self._visit)
         uses = list(self._uses)
         if uses and pipelines.is_handle(leaf.dtype):  # whichever function made the dataset
-            made = Cut(*_CUTS["from_tensors"], starts[0].context.module.line_of(starts[0].node))
+            made = Cut(*_INTO_DATASET, starts[0].context.module.line_of(starts[0].node))
             uses = [(source, route._replace(cut=route.cut or made)) for source, route in uses]
         return Inference(uses, self._has_other_data)
 
