@@ -3,30 +3,41 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from tapemagic.record.import_watch import when_imported
+from tapemagic.workspace import Workspace
 
 if TYPE_CHECKING:
     from tapemagic.record.recorder import Recorder
+    from tapemagic.record.standby import Standby
 
 
-class Observer:
-    """Keeps the recorder attached, from the moment that TensorFlow is imported."""
+class _Attachment(Protocol):
+    def release(self) -> None: ...
+
+
+_A = TypeVar("_A", bound=_Attachment)
+
+
+class Observer(Generic[_A]):
+    """Keeps hooks attached, from the moment that TensorFlow is imported."""
 
     def __init__(
         self,
-        on_attached: Callable[[Recorder], None] = lambda _: None,
+        attach: Callable[[], _A],
+        on_attached: Callable[[_A], None] = lambda _: None,
         on_unsupported: Callable[[Exception], None] = lambda _: None,
     ) -> None:
-        self.recorder: Recorder | None = None
+        self.attached: _A | None = None
+        self._attach = attach
         self._on_attached = on_attached
         self._on_unsupported = on_unsupported
         self._stop_waiting: Callable[[], None] | None = None
 
     def start(self) -> None:
         try:
-            self._stop_waiting = when_imported("tensorflow", self._attach)
+            self._stop_waiting = when_imported("tensorflow", self._on_imported)
         except BaseException:
             self.stop()
             raise
@@ -34,16 +45,26 @@ class Observer:
     def stop(self) -> None:
         if self._stop_waiting:
             self._stop_waiting()
-        recorder, self.recorder, self._stop_waiting = self.recorder, None, None
-        if recorder:
-            recorder.release()
+        attached, self.attached, self._stop_waiting = self.attached, None, None
+        if attached:
+            attached.release()
 
-    def _attach(self) -> None:
+    def _on_imported(self) -> None:
         try:
-            from tapemagic.record.recorder import Recorder
-
-            self.recorder = Recorder.acquire()
+            self.attached = self._attach()
         except (ImportError, AttributeError) as error:
             self._on_unsupported(error)
         else:
-            self._on_attached(self.recorder)
+            self._on_attached(self.attached)
+
+
+def recorder() -> Recorder:
+    from tapemagic.record.recorder import Recorder
+
+    return Recorder.acquire()
+
+
+def standby(workspace: Workspace) -> Standby:
+    from tapemagic.record.standby import Standby
+
+    return Standby(workspace)

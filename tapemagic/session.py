@@ -8,12 +8,12 @@ import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tapemagic.observer import Observer
+from tapemagic.observer import Observer, recorder
 from tapemagic.record.interrupts import signal_behind
 from tapemagic.report import Report
 from tapemagic.settings import Settings
@@ -51,9 +51,9 @@ class Session:
         workspace: Workspace,
         settings: Settings,
         on_progress: Callable[[Report], None] | None = None,
-        before_step: Callable[[Trace], bool] = lambda _: True,
+        count_steps: Callable[[Hashable, int | None], None] = lambda *_: None,
     ) -> None:
-        """`before_step` says whether a step counts, and may end the user's code by raising SystemExit."""
+        """`count_steps` is told as `on_run` is, and may end the user's code by raising SystemExit."""
         # The engine is imported on first use, which keeps `import tapemagic` and `%load_ext` quick.
         from tapemagic.diagnose.engine import Diagnosis
         from tapemagic.syntax.modules import Modules
@@ -61,11 +61,11 @@ class Session:
         self._workspace = workspace
         self._settings = settings
         self._on_progress = on_progress
-        self._before_step = before_step
+        self._count_steps = count_steps
         self._cell, self._cell_id = workspace.running_cell()
         self._modules = Modules(workspace)
         self._diagnosis = Diagnosis(self._modules, settings)
-        self._observer = Observer(self._attached, self._unsupported)
+        self._observer = Observer(recorder, self._attached, self._unsupported)
         self._cleanup = ExitStack()
         self._thread = threading.get_ident()
         self._faults: list[Exception] = []
@@ -85,8 +85,8 @@ class Session:
         self._on_progress = None
         with self._cleanup:
             try:
-                if self._observer.recorder:
-                    self._observer.recorder.stop_listening(self)
+                if self._observer.attached:
+                    self._observer.attached.stop_listening(self)
             finally:
                 self._observer.stop()
             self._check_backend()
@@ -99,8 +99,10 @@ class Session:
         return replace(report, outcome="interrupted" if interrupted else "raised", exception=_summary(error))
 
     def on_step(self, trace: Trace, readings: Readings) -> None:
-        if self._is_anothers() or not self._before_step(trace):
+        if self._is_anothers():
             return
+        for steps in () if trace.compiled else (None, 1):  # an eager step's update is yet to come
+            self._count_steps((trace.line, trace.callers, trace.replica), steps)
         self._diagnosis.add_step(trace, readings)
         if self._on_progress and (began := time.monotonic()) > self._next_progress:
             try:
@@ -114,6 +116,10 @@ class Session:
             ended = time.monotonic()
             self._next_progress = ended + max(self._pause, 100 * (ended - began))
             self._pause = min(2 * self._pause, _LONGEST_PAUSE)
+
+    def on_run(self, call: Hashable, steps: int | None) -> None:
+        if not self._is_anothers():
+            self._count_steps(call, steps)
 
     def on_event(self, event: Event) -> None:
         if not self._is_anothers():

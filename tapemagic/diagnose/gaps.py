@@ -2,7 +2,9 @@
 
 from tapemagic.trace import Gap, GapKind
 
-_ANEW = "Define it anew, or `compile` the model again."
+_ANEW = "Define it anew, and check its first call."
+# Unlike `compile`, this keeps the optimizer's state.
+_ANEW_FOR_FIT = "Call the model's `make_train_function(force=True)`, and check the next `fit`."
 _EAGERLY = "Run it eagerly to have it measured."
 _SENTENCES: dict[GapKind, str] = {
     "no-user-line": "A gradient was taken with no line of your code running.",
@@ -11,13 +13,13 @@ _SENTENCES: dict[GapKind, str] = {
     "keras-version": "The {name} of this version of Keras are not checked: {detail}.",
     "concrete-function": "This function takes a gradient, but was called as a concrete function or loaded "
     "from a SavedModel, so its tape could not be seen. Call the `tf.function` that it came from.",
-    "other-workers": "`{name}` was traced before the check, with other workers. Define it anew.",
-    "second-trace-raised": "`{name}` was traced before the check, and tracing it again to find its gradient "
-    "calls raised {detail}. Define it anew in the checked cell.",
-    "other-python-values": "`{name}` runs a graph that was traced when Python values it reads were "
-    "different, so its gradient calls could not be checked. " + _ANEW,
-    "broken-function": "`{name}` raised when it was first traced, and since then TensorFlow runs nothing in "
-    "its place and returns None. " + _ANEW,
+    "traced-earlier": "{function} was traced before tapemagic could watch, and {detail}. {anew}",
+    "redefined": "{function} was traced before `{detail}` was changed, so it still runs the old `{detail}`, "
+    "and the new one was not checked. {anew}",
+    "other-python-values": "{function} runs a graph that was traced when Python values it reads were "
+    "different, so its gradient calls could not be checked. {anew}",
+    "broken-function": "{function} raised when it was first traced, and since then TensorFlow runs nothing "
+    "in its place and returns None. {anew}",
     "never-ran": "This gradient call was compiled, but did not run as part of a `tf.function` call: "
     "it may belong to a `tf.data` pipeline or a version 1 graph.",
     "call-raised": "The call raised before it gave any gradient.",
@@ -33,4 +35,5 @@ _SENTENCES: dict[GapKind, str] = {
 
 
 def sentence(gap: Gap) -> str:
-    return _SENTENCES[gap.kind].format(name=gap.name, detail=gap.detail)
+    function, anew = (f"`{gap.name}`", _ANEW) if gap.name else ("The training step", _ANEW_FOR_FIT)
+    return _SENTENCES[gap.kind].format(name=gap.name, detail=gap.detail, function=function, anew=anew)

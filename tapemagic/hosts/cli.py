@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     folder, process = Path.cwd(), os.getpid()  # the script may change its folder, and fork
     diff_stream = _take_stdout() if flags.diff else None
     limit = StepLimit(flags.steps)
-    session = Session(Workspace(), settings, before_step=limit.count)
+    session = Session(Workspace(), settings, count_steps=limit.count)
     session.start()
     error = script.run(limit)
     if os.getpid() != process:
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     print_report(report, sys.__stderr__)
     if limit.has_stopped:
-        _say(f"stopped the script after {flags.steps:,} {'step' if flags.steps == 1 else 'steps'}")
+        _say(f"stopped the script after {limit.steps_made:,} {'step' if limit.steps_made == 1 else 'steps'}")
     is_saved = flags.save is None or _save(report, folder / flags.save)
     if diff_stream:
         _write_diff(report, folder, diff_stream)

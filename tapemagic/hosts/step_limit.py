@@ -7,8 +7,7 @@ import signal
 import threading
 import time
 from collections import Counter
-
-from tapemagic.trace import Trace
+from collections.abc import Hashable
 
 _LEAST_GRACE_SECONDS = 5.0
 _SIGNAL = getattr(signal, "SIGUSR2", None)  # Windows has none
@@ -23,7 +22,7 @@ class StepLimit:
 
     def __init__(self, steps: int | None) -> None:
         self._steps = steps
-        self._counts: Counter[object] = Counter()
+        self._counts: Counter[Hashable] = Counter()
         self._last_step = math.inf  # the time before the first step says nothing of a step's
         self._timer: threading.Timer | None = None
         self._is_running = False
@@ -40,26 +39,30 @@ class StepLimit:
             self._timer.cancel()
         return kind is _Stop
 
-    def count(self, trace: Trace) -> bool:
-        """Whether this step is within the limit."""
+    @property
+    def steps_made(self) -> int:
+        """One call of a compiled loop can pass the limit."""
+        return max(self._counts.values(), default=0)
+
+    def count(self, call: Hashable, steps: int | None) -> None:
+        """`steps` is None before a step, which is then stopped if it is one too many."""
         if self._steps is None:
-            return True
-        call = trace.line, trace.callers, trace.replica
-        self._counts[call] += 1
+            return
+        if steps is None:
+            if self._counts[call] >= self._steps or self.has_stopped:
+                if threading.current_thread() is not threading.main_thread():
+                    self._signal()
+                self._stop()
+            return
+        self._counts[call] += steps
         now = time.monotonic()
-        if self._counts[call] == self._steps and self._timer is None:
+        if self._counts[call] >= self._steps and self._timer is None:
             self._timer = threading.Timer(
                 max(_LEAST_GRACE_SECONDS, 2 * (now - self._last_step)), self._signal
             )
             self._timer.daemon = True
             self._timer.start()
         self._last_step = now
-        if self._counts[call] <= self._steps and not self.has_stopped:
-            return True
-        if threading.current_thread() is not threading.main_thread():
-            self._signal()
-        self._stop()
-        return False
 
     def _signal(self) -> None:
         if self._is_running and _SIGNAL and signal.getsignal(_SIGNAL) == self._stop:

@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.record import internals, rules
+from tapemagic.record.graph_notes import Symbol
 from tapemagic.record.internals import EagerTensor, Operation
 from tapemagic.record.internals.replay import gradient_line
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.patches import Hook, drop_own_frame
 from tapemagic.record.state import BackwardPass, State
 from tapemagic.record.values import Value

@@ -20,8 +20,6 @@ class _Fork(threading.local):
 
 
 class Bypass:
-    """It only saves time: each hook must do nothing wherever the bypass is opened."""
-
     def __init__(self) -> None:
         self._forks: list[tuple[_Fork, Callable[..., Any], Callable[..., Any]]] = []
 

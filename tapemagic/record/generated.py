@@ -7,7 +7,7 @@ import linecache
 from collections import Counter
 from typing import NamedTuple
 
-from tapemagic.record.internals import frames
+from tapemagic.record.internals import autograph, frames
 from tapemagic.syntax.modules import Located, Module, Modules, callee_name
 from tapemagic.trace import Line
 
@@ -23,10 +23,11 @@ class Origin(NamedTuple):
 class GeneratedFile:
     def __init__(self, filename: str) -> None:
         self._filename = filename
+        origins = {at: origin for (file, at), origin in frames.source_map().items() if file == filename}
+        start = min((number for _, number, _ in origins.values()), default=0)
         self._lines = {
-            number: Line(*origin)
-            for (file, number), origin in frames.source_map().items()
-            if file == filename
+            at: Line(file, autograph.unjoined(file, start, number), function)
+            for at, (file, number, function) in origins.items()
         }
         self._module: Module | None = None
 

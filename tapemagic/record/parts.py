@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from tapemagic.record.internals import Graph
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
@@ -53,6 +54,9 @@ class Part:
     def after_gradient(self, step: Step, result: StepResult) -> None:
         """The listeners have been given this step, and the gradients have their values."""
 
+    def on_traced(self, graph: Graph, options: Any, args: Any, kwargs: Any) -> None:
+        """A `tf.function` has been traced, in a check or outside one."""
+
     def on_look_up(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
         """A `tf.function` has chosen the trace for these arguments, in eager code or in a graph."""
 
@@ -62,14 +66,6 @@ class Part:
         A hook that it returns yields where the function runs, and resumes after its steps were handed on.
         """
         return None
-
-    def keep_trace(self) -> object:
-        """What it has learned from the stock step that was just traced. This outlives the check."""
-        return None
-
-    def recall_trace(self, kept: Any) -> bool:
-        """Takes that back in a later check, or None. False if it must see the step traced again."""
-        return True
 
     def flush(self) -> None:
         """A check is about to begin or end: report what is pending."""

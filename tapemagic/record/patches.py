@@ -38,10 +38,12 @@ class Patches:
         self._install(seam, real, _named_like(real, wrap(real)))
 
     def _install(self, seam: Seam, real: Callable[..., Any], wrapper: Callable[..., Any]) -> None:
+        is_own = seam.name in vars(seam.owner)
+
         def undo() -> None:
             # Where another tool has wrapped ours since, ours stays and only passes calls on.
             if getattr(*seam) is wrapper:
-                setattr(*seam, real)
+                setattr(*seam, real) if is_own else delattr(*seam)
 
         self._undo.append(undo)
         setattr(*seam, wrapper)
@@ -51,6 +53,11 @@ class Patches:
     ) -> None:
         real = getattr(*seam)
         self._install(seam, real, self.bypass.fork(real, _named_like(real, wrap(real))))
+
+    def divert(self, seam: Seam, replacement: Callable[..., Any]) -> None:
+        """Only a thread that opens the bypass gets the replacement."""
+        real = getattr(*seam)
+        self._install(seam, real, self.bypass.fork(replacement, real))
 
     def notice_lookup(self, seam: Seam, notice: Callable[[], None]) -> None:
         """Tells when an attribute that the class lacks is looked for. It still is not found."""

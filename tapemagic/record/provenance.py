@@ -20,6 +20,7 @@ _SWEEP_EVERY = 10_000
 _MOST_IDS = 8_192  # of dead tensors, for which anything is kept
 OP_LIMIT = 1_000_000
 _NOT_OPS = ("variable", "tensor", "constant", "read", "join")
+_CLOCK = itertools.count(1)  # one for the process, since the notes on a graph outlive a recorder
 _allocate = weakref.ref.__new__
 RESOURCE: int = tf.resource.as_datatype_enum
 
@@ -31,8 +32,8 @@ class Provenance:
         # The values of a finished step. One is let go for each new one: freed all at once, they would
         # leave the next step's as net growth, which is what sets off Python's full collections.
         self.spent: list[Value] = []
-        self.tick = itertools.count(1).__next__
-        self.next_sweep = _SWEEP_EVERY
+        self.tick = _CLOCK.__next__
+        self.next_sweep = self.tick() + _SWEEP_EVERY
         self.has_forgotten = False
         self.last_watch = 0  # a clock
         self._read_again: dict[int, weakref.ref[Tensor]] = {}

@@ -5,12 +5,11 @@ from __future__ import annotations
 import sys
 import threading
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tapemagic.record import interrupts
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.hooks import CompiledCode
-from tapemagic.record.compiled.tracing_log import TracingLog
 from tapemagic.record.eager.calls import EagerCalls
 from tapemagic.record.eager.execution import ExecutionHooks
 from tapemagic.record.eager.ops import EagerOps
@@ -20,6 +19,7 @@ from tapemagic.record.infer.start import NamesAtStart
 from tapemagic.record.internals import Seam
 from tapemagic.record.layers.hooks import LayerHooks
 from tapemagic.record.parts import Part, Parts
+from tapemagic.record.patches import Hook
 from tapemagic.record.sites import OWN_FOLDER
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
@@ -27,6 +27,7 @@ from tapemagic.record.updates.hooks import UpdateHooks
 from tapemagic.settings import Settings
 from tapemagic.syntax.modules import Modules
 from tapemagic.trace import Listener
+from tapemagic.workspace import Workspace, files
 
 _PARTS: tuple[type[Part], ...] = (NamesAtStart, LayerHooks, UpdateHooks)
 _P = TypeVar("_P", bound=Part)
@@ -42,12 +43,15 @@ class Recorder:
         state = self._state = State()
         self._users = 0
         self._parts = Parts()
-        log, border, backward = TracingLog(), Border(state), BackwardHooks(state)
+        border, backward = Border(state), BackwardHooks(state)
         functions = PythonFunctions(state, border)
         ops = EagerOps(state, border, functions)
         self._calls = EagerCalls(state, border, self._parts)
-        self._compiled = CompiledCode(state, log, ops, backward, self._parts)
-        execution, tapes = ExecutionHooks(state, ops, self._parts), Tapes(state, self._calls, self._compiled)
+        self._compiled = CompiledCode(state, ops, backward, self._parts)
+        execution, tapes = (
+            ExecutionHooks(state, ops, self._parts),
+            Tapes(state, self._calls, self._compiled.tracing),
+        )
         try:
             state.patches.replace(Seam(sys, "unraisablehook"), partial(interrupts.rescuing, OWN_FOLDER))
             for hooks in (border, execution, functions, backward, self._compiled, tapes):
@@ -87,6 +91,13 @@ class Recorder:
                 self._parts.add(part)
             return part
 
+    def note_trace(self, workspace: Workspace, *args: Any) -> Hook:
+        """A hook for a trace that may have begun before the recorder was attached."""
+        if self._users == 1:
+            files.read_again()
+            self._state.modules = Modules(workspace)
+        return self._compiled.tracing.on_trace(*args)
+
     def listen(self, listener: Listener, modules: Modules, settings: Settings) -> None:
         state = self._state
         with state.lock:
@@ -94,7 +105,7 @@ class Recorder:
                 if not state.patches.active:  # it stopped in an earlier cell, so the histories have gaps
                     state.provenance.clear()
                     state.patches.active = True
-                state.modules = modules
+                state.modules, state.recording = modules, object()
             self._flush()
             state.settings = {**state.settings, listener: settings}
             state.listeners = [*state.listeners, listener]

@@ -34,6 +34,7 @@ class Request:
     line: Line
     stock_call: bool
     zeros_for_none: bool = False
+    seeds: list[Any] | None = None  # its `output_gradients`
 
     @cached_property
     def flat_sources(self) -> list[Any]:

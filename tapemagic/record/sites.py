@@ -17,7 +17,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from tapemagic.record.generated import GeneratedFile
-from tapemagic.record.internals import frames
+from tapemagic.record.internals import autograph, frames
 from tapemagic.record.internals.frames import GENERATED, NAMED, TOP_LEVEL, TRACING, USER
 from tapemagic.record.internals.frames import IN_KERAS as IN_KERAS
 from tapemagic.record.internals.frames import IN_LAYER as IN_LAYER
@@ -58,6 +58,7 @@ def _role(filename: str, function: str) -> int:
 class Sites:
     def __init__(self, modules: Callable[[], Modules]) -> None:
         self.all: dict[object, Site] = {}
+        self.filenames: set[str] = set()  # of their lines
         self._modules = modules
         self._by_end: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
         self._by_caller: dict[tuple[str, int | None, int | None], list[Site]] = defaultdict(list)
@@ -89,7 +90,7 @@ class Sites:
         starts = [sys._getframe(1)]
         if threading.get_ident() != self._home and (home := sys._current_frames().get(self._home)):
             starts.append(home)
-        for frame in itertools.chain.from_iterable(map(_outwards, starts)):
+        for frame in itertools.chain.from_iterable(map(outwards, starts)):
             if _role(frame.f_code.co_filename, frame.f_code.co_qualname) & (USER | GENERATED):
                 yield frame
 
@@ -151,7 +152,8 @@ class Sites:
         return role
 
     def _add(self, key: object, start: FrameType | None) -> Site:
-        found = self.all[key] = site_of(map(self._running, _outwards(start)))
+        found = self.all[key] = site_of(map(self._running, outwards(start)))
+        self.filenames.update(each.filename for each in (found.line, *found.callers) if each)
         if (line := found.line) and line.span:
             self._by_end[line.filename, *line.span[1:]].append(found)
         if line and line.caller and line.caller.span:
@@ -171,11 +173,15 @@ class Sites:
 
 def _captured(filename: str, number: int, function: str) -> Frame:
     role = _role(filename, function)
-    line = Line(filename, number, _function_name(function)) if role & USER else None
+    line = (
+        Line(filename, autograph.true_line(filename, number), _function_name(function))
+        if role & USER
+        else None
+    )
     return Frame(role | GENERATED, function, line)
 
 
-def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
         yield frame
         frame = frame.f_back
@@ -183,9 +189,7 @@ def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
 
 def callers() -> Iterator[FrameType]:
     """The running frames that are not tapemagic's, innermost first."""
-    return (
-        each for each in _outwards(sys._getframe(1)) if not each.f_code.co_filename.startswith(OWN_FOLDER)
-    )
+    return (each for each in outwards(sys._getframe(1)) if not each.f_code.co_filename.startswith(OWN_FOLDER))
 
 
 def _is_calling(frame: FrameType) -> bool:

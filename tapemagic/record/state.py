@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
+import tensorflow as tf
+
 from tapemagic.record import internals, interrupts
-from tapemagic.record.op_notes import OpNote, OpNotes
+from tapemagic.record.graph_notes import GraphNotes, OpNote, PythonBodies, has_notes, notes_of, set_notes
+from tapemagic.record.internals import Graph, Operation
 from tapemagic.record.patches import Patches
 from tapemagic.record.provenance import Provenance
 from tapemagic.record.sites import Sites
@@ -65,13 +68,13 @@ class State:
 
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
-        self.events = 0  # how many were told
+        self.recording = object()  # renewed as checks come and go, to tell older notes by
         self.settings: dict[Listener, Settings] = {}
         self.handle = weakref.ref(self)
         self.patches = Patches(self.fault)
         self.threads = _PerThread()
         self.sites = Sites(self._modules)
-        self.graphs = OpNotes()
+        self.python_bodies = PythonBodies()
         self.provenance = Provenance()
         self.modules = Modules(Workspace())
         self.pending_tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
@@ -86,11 +89,17 @@ class State:
         tapes = self.threads.own.tapes
         return () if tapes and internals.tapes_are_stopped() else tapes
 
-    def note_op(self) -> OpNote:
+    def notes_on(self, graph: Graph) -> GraphNotes:
+        """To add to."""
+        if not has_notes(graph):
+            set_notes(graph, GraphNotes(self.recording))
+        return notes_of(graph)
+
+    def note_op(self, op: Operation) -> None:
         """For the op that has just been added to a graph."""
-        tapes, clock = self.recording_tapes(), self.provenance.tick()
+        tapes, clock, site = self.recording_tapes(), self.provenance.tick(), self.sites.here()
         forward = getattr(self.thread.differentiating, "name", None)
-        return OpNote(tapes, clock, internals.keras_scope(), self.sites.here(), forward)
+        self.notes_on(op.graph).ops[op.name] = OpNote(tapes, clock, internals.keras_scope(), site, forward)
 
     @contextmanager
     def muted(self) -> Iterator[None]:
@@ -114,8 +123,17 @@ class State:
         for listener in self.listeners:
             listener.on_step(trace, readings)
 
+    def run(self, call: Hashable, steps: int | None) -> None:
+        for listener in self.listeners:
+            listener.on_run(call, steps)
+
     def event(self, event: Event) -> None:
-        self.events += 1
+        """One that happens while a graph is traced holds whenever that graph runs, so it is kept with it."""
+        if not tf.executing_eagerly():
+            self.notes_on(tf.compat.v1.get_default_graph()).events.append(event)
+        self.tell(event)
+
+    def tell(self, event: Event) -> None:
         for listener in self.listeners:
             listener.on_event(event)
 

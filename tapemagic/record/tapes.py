@@ -11,11 +11,11 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.record import internals, objects
-from tapemagic.record.compiled.hooks import CompiledCode
 from tapemagic.record.compiled.retrace import calling_line
+from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.eager.calls import EagerCalls
+from tapemagic.record.graph_notes import Symbol
 from tapemagic.record.internals import frames
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.patches import Hook, Outcome
 from tapemagic.record.request import Request, refusal_for
 from tapemagic.record.sites import IN_KERAS, callers
@@ -25,10 +25,10 @@ from tapemagic.trace import Refusal
 
 
 class Tapes:
-    def __init__(self, state: State, eager: EagerCalls, compiled: CompiledCode) -> None:
+    def __init__(self, state: State, eager: EagerCalls, tracing: Tracing) -> None:
         self._state = state
         self._eager = eager
-        self._compiled = compiled
+        self._tracing = tracing
         self._by_id: dict[int, tuple[weakref.ref[Any], Tape]] = {}
 
     def attach(self) -> None:
@@ -133,13 +133,14 @@ class Tapes:
             return
         if frames.is_tensorflows_own(_caller()):
             return
-        target, sources, zeros_for_none = given
+        target, sources, zeros_for_none, seeds = given
         was_spent = internals.is_spent_or_new(user_tape)
         tape = self._tape_of(user_tape)
         request = self._request(method, tape, user_tape, target, sources)
         if request is None:
             return
         request.zeros_for_none = zeros_for_none
+        request.seeds = None if seeds is None else tf.nest.flatten(seeds)
         if was_spent:
             state.event(
                 Refusal(
@@ -173,7 +174,7 @@ class Tapes:
                 state.event(Refusal("op", line, type_name=op.type))
 
     def _calls(self, request: Request) -> Hook:
-        return self._eager.observe(request) if tf.executing_eagerly() else self._compiled.observe(request)
+        return self._eager.observe(request) if tf.executing_eagerly() else self._tracing.observe(request)
 
     def _request(
         self, method: str, tape: Tape, user_tape: tf.GradientTape, target: object, sources: object

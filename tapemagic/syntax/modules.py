@@ -89,6 +89,9 @@ class Module:
         found = [node for node in self._by_line.get(number, ()) if isinstance(node, Function)]
         return found[-1] if found else None
 
+    def nodes_on(self, number: int) -> list[Located]:
+        return self._by_line.get(number, [])
+
     def statement_at(self, number: int) -> ast.stmt | None:
         return self._statements.get(number)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -36,6 +37,9 @@ class Listener(Protocol):
     """Takes the recorder's stream."""
 
     def on_step(self, trace: Trace, readings: Readings) -> None: ...
+
+    def on_run(self, call: Hashable, steps: int | None) -> None:
+        """A compiled call is about to run (None), or has made these steps. Their readings may come later."""
 
     def on_event(self, event: Event) -> None: ...
 

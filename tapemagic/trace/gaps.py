@@ -8,14 +8,14 @@ from typing import Literal
 from tapemagic.trace.structure import Line
 
 GapKind = Literal[
-    # Something was not seen at all. `name` is a compiled function's, where there is one.
+    # Something was not seen at all. `name` is a compiled function's, and empty for the step of a `fit`.
     "no-user-line",
     "op-limit",  # detail: the limit
     "graph-gradients",  # detail: the function, such as `gradients` or `hessians`
     "keras-version",  # name: "layers" or "optimizers"; detail: what has moved
     "concrete-function",
-    "other-workers",
-    "second-trace-raised",  # detail: the exception's type
+    "traced-earlier",  # detail: why it was not traced again
+    "redefined",  # detail: the function that has changed since the trace
     "other-python-values",
     "broken-function",
     "never-ran",

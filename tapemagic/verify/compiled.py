@@ -12,9 +12,8 @@ import tensorflow as tf
 
 from tapemagic.record import internals
 from tapemagic.record.compiled.runs import Run, RunningCall
-from tapemagic.record.compiled.tracing_log import GraphCall
+from tapemagic.record.graph_notes import GraphCall, Symbol
 from tapemagic.record.internals.graphs import CALL_PYTHON
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.patches import Patches
 from tapemagic.record.state import State
 from tapemagic.verify.graph_ops import Item, Stream, Variable, needed, snapshot
@@ -22,21 +21,24 @@ from tapemagic.verify.graphs import Frame, Pairs, Runner, names_of
 from tapemagic.verify.kernels import rounding
 from tapemagic.verify.program import Declined, Place, Taken, Value
 from tapemagic.verify.python_ops import PythonRuns
-from tapemagic.verify.tracing import Tracing
 
 
 class _AllFound(Exception):
     """The rest of the graph, which is mostly the update, need not run."""
 
 
+def _seeds(call: GraphCall) -> list[Any]:
+    return call.seeds or [None] * len(call.targets)
+
+
 class CompiledStep:
     """Make it before the function runs."""
 
-    def __init__(self, state: State, tracing: Tracing, run: Run) -> None:
+    def __init__(self, state: State, run: Run) -> None:
         self._state = state
         self._run = run
         self.python = PythonRuns()
-        self._runner = Runner(state, tracing, Pairs(), {}, run.observed, self.python)
+        self._runner = Runner(state, Pairs(), {}, self.python)
         with state.muted():
             self._variables = [snapshot(each) for each in run.args]
         self._wanted: list[RunningCall] = []
@@ -95,7 +97,7 @@ class CompiledStep:
                     for each in (*call.targets, *call.sources)
                     if isinstance(each, Symbol) and self._is_in(each, frame)
                 ]
-                seeds = [each for each in self._seeds(frame, call) if isinstance(each, str)]
+                seeds = [each for each in _seeds(call) if isinstance(each, str)]
                 captured = [inner.name for _, inner in frame.seen.captures if inner.dtype is not tf.resource]
                 frame.held.update(captured, filter(None, [call.scale]))
                 names = [*tensors, *seeds, *names_of(call.gradients or ())]
@@ -120,18 +122,13 @@ class CompiledStep:
             tape=call.tape,
             targets=[needed(frame.item(each.name)) for each in call.targets if isinstance(each, Symbol)],
             seeds=[
-                needed(frame.item(each)).tensor if isinstance(each, str) else each
-                for each in self._seeds(frame, call)
+                needed(frame.item(each)).tensor if isinstance(each, str) else each for each in _seeds(call)
             ],
             sources=[self._source(frame, *each) for each in zip(call.sources, call.identities, strict=True)],
             gradients=[each and frame.gradient(each) for each in call.gradients or ()],
             values={node: renamed[name] for name, node in found.nodes.items() if name in renamed},
             scale=float(needed(frame.item(call.scale)).tensor) if call.scale else 1.0,
         )
-
-    def _seeds(self, frame: Frame, call: GraphCall) -> list[Any]:
-        first = next(iter(names_of(call.gradients or ())), "")
-        return self._runner.tracing.seeds.get(frame.seen, {}).get(first) or [None] * len(call.targets)
 
     def _source(self, frame: Frame, source: object, identity: int) -> int | Value | None:
         if isinstance(source, Symbol):

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tapemagic.record.graph_notes import Invocation
 from tapemagic.record.internals import Tensor
 from tapemagic.verify.kernels import flat, rounding, widened
 from tapemagic.verify.likeness import Array, Tolerance, norm
-from tapemagic.verify.program import Invocation
 from tapemagic.verify.sealed import sealed
 
 _DIRECTIONS = 3

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.record import internals
+from tapemagic.record.graph_notes import Invocation
 from tapemagic.record.internals import CompiledFunction, EagerTensor, Tensor, replay
 from tapemagic.record.internals.graphs import CALL_FUNCTION
 from tapemagic.record.patches import Hook, Patches
@@ -19,9 +20,8 @@ from tapemagic.record.state import State
 from tapemagic.verify import graphs
 from tapemagic.verify.eager import EagerLog
 from tapemagic.verify.graph_ops import snapshot
-from tapemagic.verify.program import Custom, Invocation, Known, Op, Pass, Value, dense, tick
+from tapemagic.verify.program import Custom, Known, Op, Pass, Value, dense, tick
 from tapemagic.verify.python_ops import PythonBody
-from tapemagic.verify.tracing import Tracing
 
 
 class _Thread(threading.local):
@@ -29,11 +29,10 @@ class _Thread(threading.local):
 
 
 class EagerFunctions:
-    def __init__(self, state: State, eager: EagerLog, tracing: Tracing) -> None:
+    def __init__(self, state: State, eager: EagerLog) -> None:
         self.fault = state.fault
         self._state = state
         self._eager = eager
-        self._tracing = tracing
         self._thread = _Thread()
 
     def attach(self) -> None:
@@ -70,7 +69,7 @@ class EagerFunctions:
             call.detail = functools.cache(
                 functools.partial(
                     graphs.open_call,
-                    graphs.Runner(self._state, self._tracing, self._eager.pairs, written),
+                    graphs.Runner(self._state, self._eager.pairs, written),
                     function,
                     items,
                     results or (),

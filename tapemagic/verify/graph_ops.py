@@ -12,9 +12,9 @@ import tensorflow as tf
 
 from tapemagic import ops
 from tapemagic.record import internals
+from tapemagic.record.graph_notes import OpNote
 from tapemagic.record.internals import Operation, Tensor, replay
 from tapemagic.record.internals.graphs import dtype_of_variable
-from tapemagic.record.op_notes import OpNote
 from tapemagic.record.state import State
 from tapemagic.verify.kernels import contents_of, run_op
 from tapemagic.verify.log import GATHERS, Log, kind_of, named

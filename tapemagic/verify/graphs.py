@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.record import internals
-from tapemagic.record.compiled.tracing_log import Gradient
+from tapemagic.record.graph_notes import Gradient, TracedPass, notes_of, observed
 from tapemagic.record.graphs.functions import (
     BRANCHES,
     CALLS,
@@ -26,7 +26,6 @@ from tapemagic.verify.log import Log, kind_of
 from tapemagic.verify.plan import MOST_NUMBERS
 from tapemagic.verify.program import Custom, Declined, Known, Op, Pass, Place, Value, dense
 from tapemagic.verify.python_ops import PythonRuns
-from tapemagic.verify.tracing import TracedPass, Tracing
 
 MOST_OPS = 30_000  # with the backward pass
 _HANDED_TO_BACKWARD = ("TensorListPopBack", "OptionalGetValue")
@@ -47,7 +46,7 @@ class Pairs:
 
 class _Layout:
     def __init__(self, state: State, graph: Graph, seen: Graph) -> None:
-        notes = state.graphs.ops.get(seen, {})
+        notes = notes_of(seen).ops
         pairs = zip(graph.get_operations(), seen.get_operations(), strict=True)
         self.nodes = {shown.name: Node(op, shown, state, notes.get(shown.name)) for op, shown in pairs}
         self.uses = Counter(name for node in self.nodes.values() for name in node.inputs)
@@ -58,23 +57,19 @@ class Runner:
     def __init__(
         self,
         state: State,
-        tracing: Tracing,
         pairs: Pairs,
         written: Mapping[int, Value],
-        observed: Callable[[Graph], Graph] = lambda graph: graph,
         python: PythonRuns | None = None,
     ) -> None:
         self.log = Log()
         self.log.written.update(written)
-        self.tracing = tracing
         self.pairs = pairs
-        self.observed = observed
         self.ops = GraphOps(self.log, python or PythonRuns())
         self.on_frame: Callable[[Frame], None] = lambda _: None
         self._layout = functools.cache(functools.partial(_Layout, state))
 
     def frame(self, graph: Graph, seen: Graph, args: Sequence[Item], at: Place) -> Frame:
-        seen = self.observed(seen)
+        seen = observed(seen)
         frame = Frame(self, self._layout(graph, seen), seen, args, at)
         self.on_frame(frame)
         return frame
@@ -123,7 +118,7 @@ class Runner:
         if not count:
             return given
         name, known = replay.gradient_name(node.seen), [self.ops.value(each, at) for each in given]
-        invocation = self.tracing.invocations.get(name)
+        invocation = notes_of(node.seen.graph).invocations.get(name)
         custom = Custom(
             getattr(invocation and invocation.function, "__name__", ""),
             replay.gradient_line(backward),
@@ -152,13 +147,13 @@ class Frame:
         self._noise: set[str] = set()
         self._done = {each.op.name for each in seen.inputs}
         self._received: set[str] = set()
-        for traced in runner.tracing.passes.get(seen, ()):
+        for traced in notes_of(seen).passes:
             self._received.update(each.values for each in traced.received if each)
         for each, item in zip(seen.inputs, args, strict=False):
             if runner.pairs.forward and isinstance(item, Known):
                 item.keep()
             self._set(each.name, item, at)
-        for traced in runner.tracing.passes.get(seen, ()):
+        for traced in notes_of(seen).passes:
             gradients = [*traced.received, *traced.passed]
             self.when_ready(names_of(gradients), functools.partial(self._note_pass, traced))
 

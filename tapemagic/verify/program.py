@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import tensorflow as tf
 
+from tapemagic.record.graph_notes import Invocation
 from tapemagic.record.internals import Tensor
 from tapemagic.record.values import Tape
 from tapemagic.trace import Line, Trace
@@ -108,16 +109,6 @@ class Custom:
     began: int = 0  # a clock before which nothing belongs to the body
     invocation: Invocation | None = None
     passes: list[Pass] = field(default_factory=list)
-
-
-class Invocation(NamedTuple):
-    function: Callable[..., Any]
-    args: Any  # with `...` for each tensor
-    kwargs: dict[str, Any]
-
-    @classmethod
-    def of(cls, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Invocation:
-        return cls(function, [... if tf.is_tensor(each) else each for each in args], kwargs)
 
 
 def opened(value: Value) -> Value:

@@ -27,7 +27,6 @@ from tapemagic.verify.eager_functions import EagerFunctions
 from tapemagic.verify.program import Declined, Taken, Value
 from tapemagic.verify.prover import prove
 from tapemagic.verify.questions import questions_about
-from tapemagic.verify.tracing import Tracing
 
 _T = TypeVar("_T")
 _PATIENCE = 64  # steps that a call may take to give a gradient that can be compared
@@ -60,15 +59,10 @@ class Verifier(Part):
         self._patches = Patches(self._state.fault)
         self._eager.attach()
         self._functions.attach()
-        self._tracing.attach(self._patches)
         self._patches.observe(internals.PUSH_TAPE, self._on_push)
-        self._patches.observe(internals.GRADIENT_METHODS[0], self._on_gradient)
 
     def attach(self) -> None:
         self._state.patches.on_restore(self.forget)
-
-    def recall_trace(self, kept: Any) -> bool:
-        return not self._checks  # a replay needs the backward passes of custom gradients
 
     def flush(self) -> None:
         if self._checks and self._diagnosis is None:
@@ -83,14 +77,12 @@ class Verifier(Part):
         self._begin()
 
     def _begin(self) -> None:
-        self._tracing = Tracing()
         self._eager = EagerLog(self._state)
-        self._functions = EagerFunctions(self._state, self._eager, self._tracing)
+        self._functions = EagerFunctions(self._state, self._eager)
         self._tries: Counter[Hashable] = Counter()
         self._proved: set[Hashable] = set()
         self._tape_lines: set[Line | None] = set()
         self._idle = 0
-        self._seeds = threading.local()
 
     def _on_push(self, tape: tf.GradientTape) -> Hook:
         thread = self._state.thread
@@ -101,20 +93,6 @@ class Verifier(Part):
             self._eager.set_awake(self._idle <= _IDLE_TAPES + len(self._tape_lines))
             self._eager.begin_step()
         yield from ()
-
-    def _on_gradient(
-        self, _: object, target: Any, sources: Any, output_gradients: Any = None, *__: object, **___: object
-    ) -> Hook:
-        if self._state.thread.muted or self._state.thread.backward is not None:
-            return
-        seeds = None if output_gradients is None else tf.nest.flatten(output_gradients)
-        try:
-            self._seeds.given = seeds
-            result = (yield None).result
-        finally:
-            self._seeds.given = None
-        if seeds and not tf.executing_eagerly():
-            self._tracing.note_seeds(seeds, tf.nest.flatten(result))
 
     def after_gradient(self, step: Step, result: StepResult) -> None:
         trace, request, log = result.trace, step.request, self._eager
@@ -145,7 +123,7 @@ class Verifier(Part):
             trace=result.trace,
             tape=request.tape,
             targets=[log.known(each) for each in request.target_parts],
-            seeds=getattr(self._seeds, "given", None) or [None] * len(request.target_parts),
+            seeds=request.seeds or [None] * len(request.target_parts),
             sources=sources,
             gradients=[_differentiated_part(each) for each in result.gradients or ()],
             values={
@@ -161,7 +139,7 @@ class Verifier(Part):
             return
         if not any(each.found is None or self._is_open(each.found.trace) for each in run.calls):
             return
-        step = CompiledStep(self._state, self._tracing, run)
+        step = CompiledStep(self._state, run)
         self._eager.set_awake(True)  # for the ops inside its `py_function`s
         self._eager.bodies.clear()
         with step.listening():

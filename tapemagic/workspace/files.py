@@ -82,6 +82,11 @@ def _find_origin(code: CodeType, loader: object) -> Origin:
     return _as_compiled(code, _name_outdated(path, ""))
 
 
+def name_with(filename: str, text: str) -> str:
+    """The name under which a file has the text that it once had."""
+    return filename if text_of(filename) == text else _name_outdated(path_of(filename), text)
+
+
 def _name_outdated(path: str, text: str) -> str:
     name = f"{path} (version {hash(text):x})"
     _outdated[name] = path, text
@@ -96,8 +101,8 @@ def _match(code: CodeType, path: str, text: str) -> Origin | None:
     compiled = _compiled(text).get(code.co_name, [])
     if code in compiled:
         return _as_compiled(code, path)
-    wanted = _meaning(code)
-    moved = [each for each in compiled if each.co_qualname == code.co_qualname and _meaning(each) == wanted]
+    wanted = meaning(code)
+    moved = [each for each in compiled if each.co_qualname == code.co_qualname and meaning(each) == wanted]
     if moved:
         return _as_compiled(min(moved, key=lambda each: abs(each.co_firstlineno - code.co_firstlineno)), path)
     return _match_autoreloaded(code, path, text) if _compiled(text) else None
@@ -134,11 +139,11 @@ def _position(node: ast.expr | ast.stmt) -> Position:
     return node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
 
 
-def _meaning(value: object) -> object:
+def meaning(value: object) -> object:
     """Of code, all but its place in the file."""
     if not isinstance(value, CodeType):
         return value
-    return value.co_code, value.co_names, value.co_varnames, [_meaning(each) for each in value.co_consts]
+    return value.co_code, value.co_names, value.co_varnames, [meaning(each) for each in value.co_consts]
 
 
 def _parse(text: str) -> ast.Module:

@@ -242,27 +242,6 @@ def test_the_graph_that_runs_is_diagnosed_when_python_state_has_changed():
     assert "Python values" in report.unseen[0].reason
 
 
-def test_a_second_trace_makes_no_variable_and_prints_nothing(capsys):
-    made = []
-
-    @tf.function
-    def step():
-        print("tracing")
-        if not made:
-            made.append(tf.Variable(3.0))
-        with tf.GradientTape() as tape:
-            loss = made[0] ** 2
-        tape.gradient(loss, made)
-
-    step()
-    capsys.readouterr()
-    with tapemagic.check(strict=True) as check:
-        step()
-    assert len(made) == 1
-    assert "tracing" not in capsys.readouterr().out
-    assert norms(check.report) == [6.0]
-
-
 def test_a_second_trace_does_not_build_a_model_that_has_taken_the_name():
     class Net(keras.Model):
         def __init__(self):

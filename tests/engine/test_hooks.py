@@ -64,7 +64,8 @@ HOOKS = [
 
 
 def tensorflow_state():
-    gc.collect()
+    while gc.collect():  # a freed graph lets go of more
+        pass
     return (
         [vars(seam.owner).get(seam.name) for seam in SEAMS],
         list(context.context().op_callbacks),
@@ -276,7 +277,8 @@ def test_nothing_is_kept_alive(mode):
             with tf.GradientTape(persistent=True) as tape:
                 hidden = halved_slope(model(tf.ones((1, 3))))
                 loss = tf.reduce_sum(tf.round(hidden) + hidden)
-            references.extend(weakref.ref(each) for each in (tape, hidden, loss))
+            if mode != "traced earlier":  # a side effect would keep it from being traced again
+                references.extend(weakref.ref(each) for each in (tape, hidden, loss))
             return tape.gradient(loss, model.trainable_variables)
 
         step = step if mode in ("eager", "raises") else tf.function(step, autograph=False)

@@ -142,6 +142,24 @@ print("went on")
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+@pytest.mark.parametrize(("steps", "per_call", "made"), [(100, 1, 100), (7, 1, 7), (300, 1, 300), (6, 4, 8)])
+def test_steps_are_counted_by_the_real_calls(steps, per_call, made):
+    script = f"""
+import keras, numpy as np
+model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
+model.compile("adam", "mse", steps_per_execution={per_call})
+try:
+    model.fit(np.ones((30, 2)), np.ones((30, 1)), batch_size=4, epochs=1000, verbose=0)
+finally:
+    print(int(model.optimizer.iterations))
+"""
+    status, out, err = check(script, "--steps", str(steps), "--save", "report.json")
+    assert (status, int(out)) == (0, made)
+    assert f"stopped the script after {made} steps" in err
+    assert [call.steps for call in tapemagic.load("report.json").gradient_calls] == [made]
+
+
 def test_steps_stops_a_script_that_takes_no_further_step():
     script = ENDLESS.replace('print("step", flush=True)', "__import__('time').sleep(1000)")
     status, out, err = check(script, "--steps", "1")

@@ -16,6 +16,9 @@ class Stream:
     def on_step(self, trace, readings):
         self.steps.append((trace, readings))
 
+    def on_run(self, call, steps):
+        pass
+
     def on_event(self, event):
         self.events.append(event)
 

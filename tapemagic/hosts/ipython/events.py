@@ -15,7 +15,7 @@ from tapemagic.hosts.ipython.cell_check import CellCheck
 from tapemagic.hosts.ipython.header import Header, MagicToComment, read_header
 from tapemagic.hosts.ipython.options import Options
 from tapemagic.hosts.ipython.workspace import workspace_of
-from tapemagic.observer import Observer
+from tapemagic.observer import Observer, recorder, standby
 from tapemagic.report import Report, Unseen
 from tapemagic.session import raises_own_faults
 from tapemagic.strict import GradientCheckError
@@ -36,7 +36,8 @@ class CellEvents:
         # By thread, as each subshell has one. `%%capture` starts a cell within a cell.
         self._running: dict[int, list[_RunningCell]] = defaultdict(list)
         self._every_cell: Options | None = None
-        self._observer: Observer | None = None
+        self._standby = Observer(lambda: standby(workspace_of(shell)))
+        self._between_cells = Observer(recorder)
         self._already_said: set[Unseen] = set()
         self._detached = False
 
@@ -44,26 +45,26 @@ class CellEvents:
         self._shell.input_transformer_manager.line_transforms.insert(0, self._transformer)
         self._shell.events.register("pre_run_cell", self._start_cell)
         self._shell.events.register("post_run_cell", self._end_cell)
+        self._standby.start()
 
     def detach(self) -> None:
         """A check that is under way still runs to the end of its cell."""
         self.stop_checking_every_cell()
+        self._standby.stop()
         self._shell.input_transformer_manager.line_transforms.remove(self._transformer)
         self._shell.events.unregister("pre_run_cell", self._start_cell)
         self._detached = True
         self._leave_when_idle()
 
     def check_every_cell(self, options: Options) -> None:
-        self._every_cell = options
-        if self._observer is None:
-            self._observer = Observer()
-            self._observer.start()
+        was_on, self._every_cell = self._every_cell is not None, options
+        if not was_on:
+            self._between_cells.start()
 
     def stop_checking_every_cell(self) -> None:
-        observer, self._observer, self._every_cell = self._observer, None, None
+        self._every_cell = None
         self._already_said.clear()
-        if observer is not None:
-            observer.stop()
+        self._between_cells.stop()
 
     def _start_cell(self, info: ExecutionInfo) -> None:
         workspace_of(self._shell).start_cell(bool(info.store_history), versions.cell_id(self._shell, info))

@@ -14,10 +14,10 @@ from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.harmless import UnrepeatableError
 from tapemagic.record.compiled.side_copy.python_results import Results
 from tapemagic.record.compiled.traces import trace_of_run
-from tapemagic.record.compiled.tracing_log import TracingLog
+from tapemagic.record.graph_notes import Symbol, has_notes, notes_of
+from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.graphs.functions import CALLS, graphs_of
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
-from tapemagic.record.op_notes import OpNotes, Symbol
 from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
 from tapemagic.trace import Gap, Readings
@@ -28,21 +28,18 @@ _COPY_FAILURES = (UnrepeatableError, tf.errors.OpError)
 class CheckedFunction:
     """Only a stretch of its runs keeps its function alive."""
 
-    def __init__(
-        self, state: State, log: TracingLog, function: CompiledFunction, args: Sequence[Tensor]
-    ) -> None:
+    def __init__(self, state: State, function: CompiledFunction, args: Sequence[Tensor]) -> None:
         graph = function.graph
-        self.calls = [RunningCall(log, graph, *each) for each in log.calls_under(graph)]
+        self.calls = [RunningCall(graph, *each) for each in calls_under(graph)]
         self.written = outline.written_inputs(graph)
         self.is_whole = all(each.call.gradients and all(each.call.gradients) for each in self.calls)
         self.has_feeds = False  # whether its iterators and datasets must be relayed
         self.python_results: Results = {}  # where to keep what its `py_function`s return in this run
         self._state = state
-        self._log = log
         self._runs = 0
         self._measuring: Measuring | None = None
         self._gap = Gap("stale-graph")  # why it is not measured, where it is not
-        if not self.calls and _hides_a_tape(state.graphs, graph):
+        if not self.calls and _hides_a_tape(graph):
             state.missed("concrete-function", state.sites.here().line)
         elif self.calls and not any(each.call.stale for each in self.calls):
             try:
@@ -54,6 +51,8 @@ class CheckedFunction:
     def before_run(
         self, function: CompiledFunction, args: Sequence[Tensor], settle_all: Callable[[], None]
     ) -> Run:
+        for each in self.calls:
+            self._state.run(each.key, None)
         self._runs += 1
         if measuring := self._measuring:
             try:
@@ -66,7 +65,7 @@ class CheckedFunction:
             measured, self.python_results = bool(self.calls) and is_sampled(self._runs), {}
         for each in self.calls:
             each.readings = []
-        return Run(function, args, self.calls, self._runs, measured, self._log.observed, self._elements)
+        return Run(function, args, self.calls, self._runs, measured, self._elements)
 
     def relayed(self, args: Sequence[Tensor]) -> Sequence[Tensor]:
         """The arguments for the real function."""
@@ -80,9 +79,7 @@ class CheckedFunction:
     def after_run(self, run: Run, results: Sequence[Tensor] | None, raised: bool) -> None:
         for each in self.calls:
             if each.found is None:  # only now, because a py_function shows its body when it runs
-                each.set_trace(
-                    trace_of_run(self._state, self._log, run.function.graph, run.args, *each.as_traced)
-                )
+                each.set_trace(trace_of_run(self._state, run.function.graph, run.args, *each.as_traced))
         if self._measuring:
             try:
                 self._measuring.end(run, results, raised)
@@ -91,8 +88,11 @@ class CheckedFunction:
         for each in self.calls:
             if not self._measuring:
                 self._read_results(each, run.function, results)
-            elif raised and not each.has_steps:
+            elif raised and not each.handed_on:
                 self._hand_on(each, _blank(each, Gap("function-raised")))
+            made = each.handed_on + (self._measuring.owed if self._measuring else 0)
+            self._state.run(each.key, made - each.made)
+            each.made = made
 
     def settle(self) -> None:
         if self._measuring:
@@ -137,7 +137,7 @@ class CheckedFunction:
     def _hand_on(self, running: RunningCall, readings: Readings) -> None:
         assert running.found
         running.readings.append(readings)
-        running.has_steps = True
+        running.handed_on += readings.steps
         self._state.step(running.found.trace, readings)
 
     def _read_results(
@@ -169,9 +169,9 @@ def _blank(running: RunningCall, gap: Gap, steps: int = 1) -> Readings:
     return Readings((None,) * len(running.call.sources), steps=steps, gap=gap)
 
 
-def _hides_a_tape(seen: OpNotes, graph: Graph) -> bool:
+def _hides_a_tape(graph: Graph) -> bool:
     """Whether it runs the backward pass of a graph that was neither seen being traced nor looked up."""
-    if graph not in seen.ops:
+    if not has_notes(graph):
         return outline.has_backward_ops(graph)
-    calls = [op for op in graph.get_operations() if op.type in CALLS] if seen.ops[graph] else []
-    return any(_hides_a_tape(seen, inner) for op in calls for inner in graphs_of(op))
+    calls = [op for op in graph.get_operations() if op.type in CALLS] if notes_of(graph).ops else []
+    return any(_hides_a_tape(inner) for op in calls for inner in graphs_of(op))

@@ -10,23 +10,20 @@ import tensorflow as tf
 
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.functions import CheckedFunction
+from tapemagic.record.compiled.recall import recall
 from tapemagic.record.compiled.side_copy.python_results import PythonResults
 from tapemagic.record.compiled.tracing import Tracing
-from tapemagic.record.compiled.tracing_log import TracingLog
 from tapemagic.record.eager.ops import EagerOps
+from tapemagic.record.graph_notes import notes_of, observed
 from tapemagic.record.internals import CompiledFunction, Tensor, graphs
 from tapemagic.record.parts import Parts
 from tapemagic.record.patches import Hook
-from tapemagic.record.request import Request
 from tapemagic.record.state import State
 
 
 class CompiledCode:
-    def __init__(
-        self, state: State, log: TracingLog, eager: EagerOps, backward: BackwardHooks, parts: Parts
-    ) -> None:
+    def __init__(self, state: State, eager: EagerOps, backward: BackwardHooks, parts: Parts) -> None:
         self._state = state
-        self._log = log
         self._parts = parts
         self._eager = eager
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
@@ -34,11 +31,11 @@ class CompiledCode:
         self._training: dict[CheckedFunction, None] = {}
         self._latest: CheckedFunction | None = None  # to train or write; its own runs end no stretch
         self._python = PythonResults()
-        self._tracing = Tracing(state, log, backward, parts)
+        self.tracing = Tracing(state, backward, parts)
 
     def attach(self) -> None:
         patches = self._state.patches
-        self._tracing.attach()
+        self.tracing.attach()
         patches.observe(graphs.CALL_FUNCTION, self._on_call)
         patches.observe(graphs.CALL_PYTHON, self._python.on_call)
         patches.on_restore(self.forget)
@@ -46,28 +43,26 @@ class CompiledCode:
     def flush(self) -> None:
         for function in self._training:
             function.flush()
-        self._tracing.flush()
+        self.tracing.flush()
 
     def forget(self) -> None:
         self._training.clear()
         self._functions.clear()
         self._state.before_next_write.clear()
+        self._state.python_bodies.clear()
         self._latest = None
-        self._tracing.forget()
-
-    def observe(self, request: Request) -> Hook:
-        """A gradient call while a graph is traced."""
-        return self._tracing.observe(request)
+        self.tracing.forget()
 
     def _on_call(self, function: CompiledFunction, *args: Tensor) -> Hook:
         state, thread = self._state, self._state.threads.own
         if thread.muted:
             return
         if not tf.executing_eagerly():
+            if notes_of(observed(function.graph)).recording is not state.recording:
+                recall(state, function.graph)
             outputs = (yield None).result
             if outputs:  # TensorFlow stops the tapes while it makes this op, and records it afterwards
-                op = outputs[0].op
-                state.graphs.ops.setdefault(op.graph, {})[op.name] = state.note_op()
+                state.note_op(outputs[0].op)
             return
 
         with state.lock:
@@ -95,7 +90,7 @@ class CompiledCode:
                 self._training[checked] = self._training.pop(checked, None)
                 checked.after_run(run, results, error is not None)
         if run.number == 1:
-            self._tracing.run_lines.update(each.call.line for each in checked.calls)
+            self.tracing.run_lines.update(each.call.line for each in checked.calls)
         for hook in hooks:
             with contextlib.suppress(StopIteration):
                 hook.send(outcome)
@@ -109,7 +104,8 @@ class CompiledCode:
             self._eager.record_call(function.graph, args, results or (), checked.written)
 
     def _begin_checking(self, function: CompiledFunction, args: Sequence[Tensor]) -> CheckedFunction:
-        checked = self._functions[function] = CheckedFunction(self._state, self._log, function, args)
+        recall(self._state, function.graph)
+        checked = self._functions[function] = CheckedFunction(self._state, function, args)
         for earlier in self._training if checked.calls else ():
             earlier.let_go()
         for gone in self._training.keys() - self._functions.values():

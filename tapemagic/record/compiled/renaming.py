@@ -5,9 +5,8 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from tapemagic.record.compiled.tracing_log import Gradient, GraphCall
+from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol
 from tapemagic.record.internals import Graph
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.values import Value
 
 

@@ -1,7 +1,7 @@
-"""Finds the gradient calls in a function that was traced before the check.
+"""Finds the gradient calls in a function whose first trace was not seen.
 
 A finished graph does not show them: a None gradient leaves no op behind. So the Python function is traced
-a second time. That second trace is only read. The graph that runs is always the original.
+a second time, unless that could change anything. The graph that runs is always the original.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import dataclasses
+import functools
 import itertools
 from typing import Any
 
@@ -16,16 +17,18 @@ import tensorflow as tf
 
 from tapemagic.record import internals
 from tapemagic.record.compiled.outline import has_backward_ops, written_inputs
+from tapemagic.record.compiled.purity import SideEffect
 from tapemagic.record.compiled.side_effects import NewVariable, without_side_effects
-from tapemagic.record.compiled.tracing_log import GraphCall, TracingLog
-from tapemagic.record.graphs.functions import all_ops, graphs_of, token_of
-from tapemagic.record.internals import Graph, Operation, graphs
-from tapemagic.record.op_notes import OpNote, Symbol
-from tapemagic.record.sites import OWN_FOLDER
+from tapemagic.record.graph_notes import GraphCall, OpNote, Symbol, notes_of
+from tapemagic.record.graphs.calls import calls_under
+from tapemagic.record.graphs.functions import all_ops, graphs_of
+from tapemagic.record.internals import Graph, Operation, autograph, graphs, optimizers
+from tapemagic.record.sites import OWN_FOLDER, callers
 from tapemagic.record.state import State
 from tapemagic.record.values import Value
 from tapemagic.syntax import definitions
 from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.trace import GapKind
 
 _METHODS = frozenset(seam.name for seam in internals.GRADIENT_METHODS) | {"gradients", "hessians"}
 
@@ -35,49 +38,56 @@ def calling_line() -> tuple[str, int]:
     stack = internals.mapped_stack()
     frames = (stack[position] for position in range(len(stack) - 1, -1, -1))
     found = next(each for each in frames if not _is_machinery(each.filename))
-    return found.filename, found.lineno
+    return found.filename, autograph.true_line(found.filename, found.lineno)
 
 
-def find_calls(state: State, log: TracingLog, original: Any, args: Any, kwargs: Any, options: Any) -> None:
+def find_calls(state: State, original: Any, args: Any, kwargs: Any, options: Any) -> None:
     if not (has_backward_ops(original.graph) or _code_takes_gradient(state, original.graph)):
         return
-    line = state.sites.here().line
-    if graphs.has_other_workers():  # a trace numbers its collective ops, and all workers must count alike
-        state.missed("other-workers", line, options.name)
-        return
+    missed = functools.partial(_missed, state, options)
+    if not state.listeners:  # only a check is worth running the user's Python again
+        return missed("traced-earlier", "it was then called from a function that was traced outside a check")
+    if graphs.has_other_workers():
+        return missed("traced-earlier", "a second trace would renumber the ops that the workers share")
     try:
         with without_side_effects(state):
             second = graphs.trace_again(args, kwargs, graphs.second_trace_options(options, original))
     except NewVariable:
-        state.missed("other-python-values", line, options.name)
-        return
+        return missed("other-python-values")
+    except SideEffect as effect:
+        reason = f"a second trace could change your program, at `{effect.code}`"
+        return missed("traced-earlier", reason)
     except Exception as error:
-        state.missed("second-trace-raised", line, options.name, type(error).__name__)
-        return
+        return missed("traced-earlier", f"a second trace raised {type(error).__name__}")
+    notes = state.notes_on(original.graph)
     if _same_structure(original.graph, second.graph):
-        log.second_traces[original.graph] = second
-        for seen, running in zip(all_ops(second.graph), all_ops(original.graph), strict=True):
-            if seen.type == "EagerPyFunc":
-                state.graphs.running_tokens[token_of(seen)] = token_of(running)
-        return
-    calls = [_fitted(state, call, second.graph, original.graph) for call in log.calls.get(second.graph, ())]
-    log.calls[original.graph] = [call for call in calls if call]
+        notes.second = second
+        return None
+    calls = [_fitted(state, call, second.graph, original.graph) for call in notes_of(second.graph).calls]
+    notes.calls = [call for call in calls if call]
     # An inner function that both graphs call has a second trace of its own.
-    found = {call for _, call in log.calls_under(original.graph)}
-    missed = any(path and call not in found for path, call in log.calls_under(second.graph))
-    if missed or None in calls or (not found and has_backward_ops(original.graph)):
-        state.missed("other-python-values", line, options.name)
+    found = {call for _, call in calls_under(original.graph)}
+    is_lost = any(path and call not in found for path, call in calls_under(second.graph))
+    is_inner = not tf.executing_eagerly()  # the outer function's notes will outlast these
+    if is_lost or is_inner or None in calls or (not found and has_backward_ops(original.graph)):
+        missed("other-python-values")
+    return None
 
 
 def repeat_failure(state: State, args: Any, kwargs: Any, options: Any) -> Exception | None:
     """Traces a function that an earlier error left empty, to see the gradient call behind that error."""
-    state.missed("broken-function", state.sites.here().line, options.name)
+    _missed(state, options, "broken-function")
     try:
-        with contextlib.suppress(NewVariable), without_side_effects(state):
+        with contextlib.suppress(NewVariable, SideEffect), without_side_effects(state):
             graphs.trace_again(args, kwargs, options)
     except Exception as error:
         return error
     return None
+
+
+def _missed(state: State, options: Any, kind: GapKind, detail: str = "") -> None:
+    name = options.name if optimizers.fitted_model(callers()) is None else ""
+    state.missed(kind, state.sites.here().line, name, detail)
 
 
 def _is_machinery(filename: str) -> bool:
@@ -96,7 +106,10 @@ def _code_takes_gradient(state: State, graph: Graph) -> bool:
         for frame in itertools.dropwhile(lambda frame: frame.name != graphs.TRACING_FRAME, op.traceback or ())
         if not _is_machinery(frame.filename)
     }
-    functions = {state.modules[filename].function_around(number) for filename, number in places}
+    functions = {
+        state.modules[filename].function_around(autograph.true_line(filename, number))
+        for filename, number in places
+    }
     return any(
         isinstance(node, ast.Call) and callee_name(node) in _METHODS
         for function in filter(None, functions)
@@ -136,7 +149,11 @@ def _fitted(state: State, call: GraphCall, second: Graph, original: Graph) -> Gr
         return None  # the names now stand for other variables
 
     def made_by(op: Operation, filename: str, statements: list[Any]) -> bool:
-        lines = [frame.lineno for frame in op.traceback or () if frame.filename == filename]
+        lines = [
+            autograph.true_line(filename, frame.lineno)
+            for frame in op.traceback or ()
+            if frame.filename == filename
+        ]
         return any(each.lineno <= line <= each.end_lineno for each in statements for line in lines)
 
     found = definitions.reaching(module, module.scope_of(target), target.id, target)[0]
@@ -155,7 +172,7 @@ def _fitted(state: State, call: GraphCall, second: Graph, original: Graph) -> Gr
     for op in operations:
         inside = made_by(op, tape.traced_at[0], [block])
         clock = call.clock if inside else clock
-        state.graphs.ops[original][op.name] = OpNote((tape,) if inside else (), clock, ())
+        notes_of(original).ops[op.name] = OpNote((tape,) if inside else (), clock, ())
         clock = call.clock + 1 if op is results[-1] else clock
     tape.watches = {moved(each): tape.start for each in tape.watches}  # type: ignore[arg-type]
     return dataclasses.replace(

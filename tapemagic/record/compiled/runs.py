@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from tapemagic.record.compiled.renaming import Renaming
 from tapemagic.record.compiled.traces import GraphTrace
-from tapemagic.record.compiled.tracing_log import GraphCall, Link, TracingLog
+from tapemagic.record.graph_notes import GraphCall, observed
+from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import graphs_of
 from tapemagic.record.internals import CompiledFunction, Graph, Tensor
 from tapemagic.trace import Readings
@@ -16,20 +17,22 @@ from tapemagic.trace import Readings
 class RunningCall:
     """A gradient call in the names of the graph that runs, which a second trace may not share."""
 
-    def __init__(self, log: TracingLog, graph: Graph, path: Sequence[Link], call: GraphCall) -> None:
+    def __init__(self, graph: Graph, path: Sequence[Link], call: GraphCall) -> None:
         self.as_traced = (tuple(path), call)
         self.path: tuple[Link, ...] = ()  # from the function that eager code calls, down to `graph`
         self.found: GraphTrace | None = None  # only after a run, as a py_function shows its body then
         self.readings: list[Readings] = []  # the steps that were handed on during the latest run
-        self.has_steps = False
-        seen = log.observed(graph)
+        self.handed_on = 0  # steps
+        self.made = 0  # steps, with those that still wait for their readings
+        seen = observed(graph)
         for link in path:
             op = Renaming(seen, graph).name(link.op)
             self.path += (link._replace(op=op),)
-            seen = log.observed(graphs_of(seen.get_operation_by_name(link.op))[link.function])
+            seen = observed(graphs_of(seen.get_operation_by_name(link.op))[link.function])
             graph = graphs_of(graph.get_operation_by_name(op))[link.function]
         renaming = Renaming(seen, graph)
         self.name, self.call = renaming.name, renaming.call(call)
+        self.key = call.line, call.callers, call.replica  # the same in each trace of its function
 
     def graph_in(self, outermost: Graph) -> Graph:
         """The graph that holds the call."""
@@ -54,6 +57,5 @@ class Run:
     calls: Sequence[RunningCall]  # empty where the function takes no gradient
     number: int  # from 1, for this function in this check
     measured: bool  # its steps get norms at once; always false without calls
-    observed: Callable[[Graph], Graph]  # for a graph that runs, the one whose tracing was seen
     # After the run, the first few elements that it took from the iterator or dataset at a position in `args`.
     elements: Callable[[int], list[list[Tensor]] | None]

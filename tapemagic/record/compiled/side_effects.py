@@ -1,21 +1,33 @@
-"""Holds back what a second trace would do again: output, warnings, new variables and random draws."""
+"""Keeps a second trace from changing anything.
+
+The user's code is stopped before its first side effect. What Keras keeps on its layers is put back, and
+output is held back. All of this is done for the tracing thread alone.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import io
-import random
+import functools
+import gc
+import signal
+import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType, FrameType
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from tapemagic.record.internals import graphs
+from tapemagic.record import objects
+from tapemagic.record.compiled.purity import FRAMEWORKS, Purity, SideEffect, is_trusted, package_of
+from tapemagic.record.internals import Seam, layers, optimizers
 from tapemagic.record.patches import Patches
+from tapemagic.record.sites import is_user_file, outwards
 from tapemagic.record.state import State
+from tapemagic.syntax.values import MISSING
+
+_Tracer = Callable[[FrameType, str, Any], Any]
 
 
 class NewVariable(BaseException):
@@ -24,27 +36,137 @@ class NewVariable(BaseException):
 
 @contextlib.contextmanager
 def without_side_effects(state: State) -> Iterator[None]:
-    patches, thread = Patches(state.fault), threading.current_thread()
-
-    def refuse(*_: object, **__: object) -> None:
-        raise NewVariable
-
-    def refuse_here(real: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **kwargs: (refuse if threading.current_thread() is thread else real)(
-            *args, **kwargs
-        )
-
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    """Raises `SideEffect` or `NewVariable` in the code that would have one."""
+    patches, saved = Patches(state.fault), _Saved()
     try:
-        if seam := graphs.new_keras_variable():
-            patches.replace(seam, refuse_here)
-        with (
-            contextlib.redirect_stdout(io.StringIO()),
-            warnings.catch_warnings(action="ignore"),
-            tf.variable_creator_scope(refuse),
-        ):
+        saved.add(layers.name_counters())
+        patches.divert(Seam(warnings, "warn"), lambda *_, **__: None)
+        for stream in {id(each): each for each in (sys.stdout, sys.stderr) if each}.values():
+            patches.divert(Seam(stream, "write"), len)
+        with _Guard(Purity(state.modules), patches, saved).on_this_thread():
             yield
     finally:
         patches.restore()
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+        saved.restore()
+
+
+class _Saved:
+    """Attributes, and the contents of those that are containers."""
+
+    def __init__(self) -> None:
+        self._places: dict[tuple[int, str], tuple[dict[str, Any], Any, Any]] = {}
+
+    def add(self, places: Iterable[tuple[dict[str, Any], str]]) -> None:
+        for fields, name in places:
+            value = fields.get(name, MISSING)
+            kind = next((each for each in (list, set, dict) if isinstance(value, each)), None)
+            contents = kind and kind(value)
+            self._places.setdefault((id(fields), name), (fields, value, contents))
+
+    def restore(self) -> None:
+        for (_, name), (fields, value, contents) in self._places.items():
+            if value is MISSING:
+                fields.pop(name, None)
+                continue
+            fields[name] = value
+            if isinstance(value, list):
+                list.__setitem__(value, slice(None), contents)
+            elif contents is not None:
+                value.clear()
+                value.update(contents)
+
+
+class _Guard:
+    """A trace function, as a debugger has one."""
+
+    def __init__(self, purity: Purity, patches: Patches, saved: _Saved) -> None:
+        self._purity = purity
+        self._patches = patches
+        self._saved = saved
+        self._handlers: dict[int, tuple[CodeType, Callable[[FrameType], _Tracer | None] | None]] = {}
+        self._layers: set[int] = set()
+        self._collecting: int | None = None  # the thread
+
+    @contextlib.contextmanager
+    def on_this_thread(self) -> Iterator[None]:
+        earlier = sys.gettrace()
+        tracer = self._on_call  # Python may still call it after it has dropped its own reference
+        self._patches.bypass.open()
+        gc.callbacks.append(self._on_collection)
+        try:
+            with tf.variable_creator_scope(_refuse_variable):
+                sys.settrace(tracer)
+                yield
+        finally:
+            sys.settrace(earlier)
+            gc.callbacks.remove(self._on_collection)
+            self._handlers.clear()  # they would keep the guard alive, and what it has seen
+
+    def _on_collection(self, phase: str, _: object) -> None:
+        """Finalisers would have run anyway."""
+        self._collecting = threading.get_ident() if phase == "start" else None
+
+    def _on_call(self, frame: FrameType, *_: object) -> _Tracer | None:
+        known = self._handlers.get(id(frame.f_code))
+        if known is None:
+            known = self._handlers[id(frame.f_code)] = frame.f_code, self._handler_for(frame)
+        return known[1](frame) if known[1] and self._collecting != threading.get_ident() else None
+
+    def _handler_for(self, frame: FrameType) -> Callable[[FrameType], _Tracer | None] | None:
+        module, function = frame.f_globals.get("__name__"), frame.f_code.co_qualname
+        if not is_trusted(frame.f_globals):
+            return self._on_foreign
+        if package_of(frame.f_globals) == "keras" and function.endswith("Variable.__init__"):
+            return _refuse_variable  # Keras 3 can make one of its own long before it makes TensorFlow's
+        if module in layers.LAYER_MODULES:
+            return self._on_layer
+        if module == "random":
+            return _on_draw
+        return self._on_thread if (module, function) == ("threading", "Thread.start") else None
+
+    def _on_foreign(self, frame: FrameType) -> _Tracer | None:
+        """Another library's code is left alone where Python or tapemagic called it."""
+        caller = frame.f_back
+        is_asked = caller and (caller.f_trace or package_of(caller.f_globals) in FRAMEWORKS)
+        is_users = is_user_file(frame.f_code.co_filename)
+        return (
+            functools.partial(self._on_line, None)
+            if (is_asked or is_users) and not _runs_anyway(frame)
+            else None
+        )
+
+    def _on_line(self, previous: int | None, frame: FrameType, event: str, _: object) -> _Tracer:
+        return functools.partial(
+            self._on_line, self._purity.check(frame, previous) if event == "line" else previous
+        )
+
+    def _on_layer(self, frame: FrameType) -> None:
+        layer = frame.f_locals.get("self")
+        if id(layer) not in self._layers and objects.is_layer(layer) and "__call__" in frame.f_code.co_name:
+            for each in optimizers.layers_in(layer):
+                self._layers.add(id(each))
+                self._saved.add(layers.call_state(each))
+                self._purity.meet(each)
+        elif frame.f_code.co_name == "add_loss":
+            self._saved.add(layers.call_state(layer))
+
+    def _on_thread(self, frame: FrameType) -> None:
+        """A strategy traces each replica on a thread of its own."""
+        thread: threading.Thread = frame.f_locals["self"]
+        vars(thread)["run"] = self.on_this_thread()(thread.run)
+
+
+def _refuse_variable(*_: object, **__: object) -> None:
+    raise NewVariable
+
+
+def _on_draw(frame: FrameType) -> None:
+    """Keras takes its seeds from Python's stream. Python's own modules have streams of their own."""
+    if frame.f_back and package_of(frame.f_back.f_globals) in FRAMEWORKS:
+        raise SideEffect(f"random.{frame.f_code.co_name}")
+
+
+def _runs_anyway(frame: FrameType) -> bool:
+    """Whether it serves a signal's handler, or a finaliser."""
+    handlers = [getattr(signal.getsignal(each), "__code__", None) for each in signal.valid_signals()]
+    return any(each.f_code.co_name == "__del__" or each.f_code in handlers for each in outwards(frame))

@@ -11,14 +11,14 @@ import tensorflow as tf
 
 from tapemagic.record import internals
 from tapemagic.record.builder import NodeBuilder
-from tapemagic.record.compiled.tracing_log import GraphCall, Link, TracingLog
 from tapemagic.record.finishing import Ends, Source, finish
+from tapemagic.record.graph_notes import GraphCall, Symbol, observed
+from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import graphs_of
 from tapemagic.record.graphs.reader import Binding, Until, VariableState
 from tapemagic.record.internals import Graph, Tensor
 from tapemagic.record.lost_sources import Use, dead_ends, is_result
 from tapemagic.record.nodes import Nodes
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.request import namespace_here
 from tapemagic.record.slicing import Lookback
 from tapemagic.record.state import State
@@ -34,7 +34,6 @@ class GraphTrace(NamedTuple):
 
 def trace_of_run(
     state: State,
-    log: TracingLog,
     graph: Graph,
     args: Sequence[Tensor],
     path: Sequence[Link],
@@ -44,11 +43,11 @@ def trace_of_run(
     builder = _builder(state, call)
     arguments = [builder.bind(each) for each in args]
     for link in path:
-        graph = log.observed(graph)
+        graph = observed(graph)
         known = builder.graphs.read_up_to(graph, _by_name(graph, arguments), call.line, Until(op=link.op))
         op = graph.get_operation_by_name(link.op)
         graph, arguments = graphs_of(op)[link.function], builder.graphs.arguments_of(op, known)
-    graph = log.observed(graph)
+    graph = observed(graph)
     known = _read_to_call(builder, graph, _by_name(graph, arguments), call)
     nodes = {name: each for name, each in known.items() if not isinstance(each, VariableState)}
     given = nodes | {name: each.variable for name, each in known.items() if isinstance(each, VariableState)}
@@ -59,7 +58,7 @@ def trace_of_run(
     return GraphTrace(_finish(state, builder, call), nodes, inputs)
 
 
-def trace_unfinished(state: State, log: TracingLog, graph: Graph, call: GraphCall, args: object) -> Trace:
+def trace_unfinished(state: State, graph: Graph, call: GraphCall, args: object) -> Trace:
     """Where tracing raised there is no call op, and only captures tie a graph to those around it."""
     builder, graphs = _builder(state, call), [graph]
     while graphs[0].outer_graph.building_function:

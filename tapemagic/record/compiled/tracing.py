@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -12,29 +11,28 @@ import tensorflow as tf
 from tapemagic.record import loss_scale
 from tapemagic.record.backward import BackwardHooks, GraphPass
 from tapemagic.record.compiled import retrace
-from tapemagic.record.compiled.stock_traces import StockTraces
+from tapemagic.record.compiled.custom_gradients import CustomGradients
 from tapemagic.record.compiled.traces import trace_unfinished
-from tapemagic.record.compiled.tracing_log import Gradient, GraphCall, TracingLog
+from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol, drop_notes, notes_of
 from tapemagic.record.internals import EagerTensor, Graph, Tensor, graphs
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.parts import Parts
 from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
 from tapemagic.record.values import Value
 from tapemagic.trace import Gap, Line, Readings
+from tapemagic.workspace import files
 
 _OWN_FILES = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
 
 
 class Tracing:
-    def __init__(self, state: State, log: TracingLog, backward: BackwardHooks, parts: Parts) -> None:
+    def __init__(self, state: State, backward: BackwardHooks, parts: Parts) -> None:
         self.run_lines: set[Line] = set()  # of the gradient calls that have run
         self._state = state
-        self._log = log
         self._backward = backward
         self._parts = parts
-        self._stock = StockTraces(state, log, parts)
+        self._traced_earlier: WeakSet[Graph] = WeakSet()  # unseen, and looked into in this check
         self._broken: WeakSet[object] = WeakSet()  # Python functions whose failure has been looked at
         self._depth = 0  # of nested traces, on any thread: replicas trace on their own
         self._in_second_trace = False
@@ -45,7 +43,8 @@ class Tracing:
         patches = self._state.patches
         patches.observe(graphs.CREATE_OP, self._on_graph_op)
         patches.follow(graphs.LOOK_UP_TRACE, self._on_look_up)
-        patches.observe(graphs.TRACE, self._on_trace)
+        patches.observe(graphs.TRACE, self.on_trace)
+        CustomGradients(self._state).attach()
 
     def flush(self) -> None:
         ran = {(line.filename, line.number) for line in self.run_lines}
@@ -55,7 +54,10 @@ class Tracing:
         self._traced_lines.clear()
 
     def forget(self) -> None:
-        for each in (self._broken, self._log, self._state.graphs, self._backward.graph_ops, self.run_lines):
+        for graph in self._traced_earlier:
+            if notes_of(graph).second is None:  # the next check may fare better
+                drop_notes(graph)
+        for each in (self._broken, self._traced_earlier, self._backward.graph_ops, self.run_lines):
             each.clear()
 
     def observe(self, request: Request) -> Hook:
@@ -81,6 +83,8 @@ class Tracing:
             zeros_for_none=request.zeros_for_none,
             loss_scaled=bool(scales),
             scale=scales[0].name if scales and scales[0].graph is graph else None,
+            seeds=request.seeds
+            and [each.name if tf.is_symbolic_tensor(each) else each for each in request.seeds],
             callers=request.site.callers,
             watched=request.watched(),
             stack=retrace.calling_line(),
@@ -97,7 +101,7 @@ class Tracing:
         call.backflow = {name: each for name, each in watcher.tensors.items() if name in own}
         if error is None:
             call.gradients = [_gradient(each) for each in tf.nest.flatten(result)]
-        self._log.calls.setdefault(graph, []).append(call)
+        state.notes_on(graph).calls.append(call)
         if not (self._in_second_trace or graphs.is_saving()):
             self._traced_lines.add(call.line)
             if self._depth:
@@ -108,23 +112,30 @@ class Tracing:
             return self._state.provenance.of(tensor)
         return Symbol(id(tensor.graph), tensor.name)
 
-    def _on_graph_op(self, graph: Graph, *_: object, **__: object) -> Hook:
-        state = self._state
-        if not state.thread.muted and (op := (yield None).result) is not None:
-            state.graphs.ops.setdefault(graph, {})[op.name] = state.note_op()
+    def _on_graph_op(self, *_: object, **__: object) -> Hook:
+        if not self._state.thread.muted and (op := (yield None).result) is not None:
+            self._state.note_op(op)
 
-    def _on_trace(self, _: object, __: object, graph: Graph, *___: object) -> Hook:
-        if self._state.thread.muted:
+    def on_trace(self, _: object, __: object, graph: Graph, options: Any) -> Hook:
+        state = self._state
+        if state.thread.muted or notes_of(graph).origin:  # the standby's hook and this one may both run
             return
-        self._state.graphs.ops.setdefault(graph, {})
+        notes = state.notes_on(graph)
+        notes.origin = state.sites.here()
         try:
             self._depth += 1
             with graphs.hide_frames(_OWN_FILES):
-                yield None
+                error = (yield None).error
         finally:
             self._depth -= 1
             if not self._depth:
                 self._backward.graph_ops.clear()
+        if not state.patches.active:  # the notes have gaps
+            drop_notes(graph)
+        elif error is None:
+            notes.texts = {name: files.text_of(name) for name in list(state.sites.filenames)}
+            for part in self._parts:
+                part.on_traced(graph, options, *graphs.arguments_being_traced())
 
     def _on_look_up(
         self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
@@ -133,31 +144,32 @@ class Tracing:
             return
         parts = self._parts.for_look_ups if error is None else ()
         broken = None if error else graphs.options_of_broken_function(options)
-        if broken and broken.python_function not in self._broken:
+        if broken and self._state.listeners and broken.python_function not in self._broken:
             self._broken.add(broken.python_function)
             traced = set(self._traced_lines)
             error = retrace.repeat_failure(self._state, args, kwargs, broken)
             self._traced_lines = traced
-        if error is None and concrete.graph not in self._state.graphs.ops and not graphs.is_saving():
-            trace_again = functools.partial(self._trace_again, concrete, args, kwargs, options)
-            if self._depth or self._state.thread.tapes:
-                trace_again()
-            else:
-                self._stock.recall_or_trace(concrete.graph, trace_again)
+        if error is None and self._is_unseen(concrete.graph):
+            self._trace_again(concrete, args, kwargs, options)
         if self._unfinished and not self._depth:
             unfinished, self._unfinished = self._unfinished, []
             for graph, call in unfinished if isinstance(error, Exception) else ():
-                trace = trace_unfinished(self._state, self._log, graph, call, (args, kwargs))
+                trace = trace_unfinished(self._state, graph, call, (args, kwargs))
                 self.run_lines.add(call.line)
                 self._state.step(trace, Readings((None,) * len(call.sources), gap=Gap("trace-raised")))
         for part in parts:
             part.on_look_up(concrete, args, kwargs, options)
 
+    def _is_unseen(self, graph: Graph) -> bool:
+        notes = notes_of(graph)
+        return not (notes.origin or notes.second or graph in self._traced_earlier or graphs.is_saving())
+
     def _trace_again(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
-        self._state.graphs.ops[concrete.graph] = {}
+        self._traced_earlier.add(concrete.graph)
+        self._state.notes_on(concrete.graph)
         was, self._in_second_trace = self._in_second_trace, True
         try:
-            retrace.find_calls(self._state, self._log, concrete, args, kwargs, options)
+            retrace.find_calls(self._state, concrete, args, kwargs, options)
         finally:
             self._in_second_trace = was
 

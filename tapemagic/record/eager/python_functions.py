@@ -34,9 +34,13 @@ class PythonFunctions:
         tapes: tuple[Tape, ...],
     ) -> bool:
         """For an eager op that has just run. False where its body was not seen."""
-        provenance, notes, token = self._state.provenance, self._state.graphs, internals.python_token(attrs)
-        body = notes.python_body(token, len(inputs), len(outputs))
-        notes.python_bodies.pop(token, None)
+        provenance, bodies, token = (
+            self._state.provenance,
+            self._state.python_bodies,
+            internals.python_token(attrs),
+        )
+        body = bodies.find(token, len(inputs), len(outputs))
+        bodies.by_token.pop(token, None)
         if body is None:
             return False
         entries, results = body
@@ -49,7 +53,7 @@ class PythonFunctions:
         return True
 
     def _on_run(self, body: object, device: str, token: str | bytes, args: Sequence[Any]) -> Hook:
-        provenance, bodies = self._state.provenance, self._state.graphs.python_bodies
+        provenance, bodies = self._state.provenance, self._state.python_bodies.by_token
         entries = [
             provenance.made(each, "join", "argument", (), None, ())
             for each in args

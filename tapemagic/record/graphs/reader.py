@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tapemagic import ops
 from tapemagic.record import internals, rules
+from tapemagic.record.graph_notes import Symbol, note_of, notes_of
 from tapemagic.record.graphs.functions import (
     BRANCHES,
     CALLS,
@@ -22,7 +23,6 @@ from tapemagic.record.graphs.functions import (
 from tapemagic.record.graphs.run_context import RunContext, describe, typed
 from tapemagic.record.internals import Graph, Operation, Tensor, replay
 from tapemagic.record.nodes import Nodes
-from tapemagic.record.op_notes import Symbol
 from tapemagic.record.slicing import Lookback
 from tapemagic.record.state import State
 from tapemagic.record.values import Tape, Value
@@ -74,7 +74,7 @@ class GraphReader:
     def read_up_to(
         self, graph: Graph, known: dict[str, Binding], line: Line, end: Until
     ) -> dict[str, Binding]:
-        notes = self._state.graphs.ops.get(graph, {})
+        notes = notes_of(graph).ops
         for op in graph.get_operations():
             note = notes.get(op.name)
             if op.name == end.op or (note and note.clock > end.clock):
@@ -139,7 +139,7 @@ class GraphReader:
             self._note_watch(output, known)
 
     def _derivative(self, op: Operation, known: dict[str, Binding]) -> Derivative | None:
-        note = self._state.graphs.ops.get(op.graph, {}).get(op.name)
+        note = note_of(op)
         position = known.get(f"{note.differentiates}:0") if note and note.differentiates else None
         if not isinstance(position, int):
             return None
@@ -221,7 +221,7 @@ class GraphReader:
 
     def _python_body(self, op: Operation, given: list[Binding], base: Node) -> list[Binding]:
         """The eager ops that a py_function ran, where it has run."""
-        body = self._state.graphs.python_body(token_of(op), len(given), len(op.outputs))
+        body = self._state.python_bodies.find(token_of(op), len(given), len(op.outputs))
         if body is None:
             return []
         (entries, results), nodes, index = body, self._nodes, self._eager.index

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from tapemagic.record.graph_notes import note_of
 from tapemagic.record.internals import Operation, Tensor
 from tapemagic.record.nodes import placed
 from tapemagic.record.state import State
@@ -24,7 +25,7 @@ class RunContext(NamedTuple):
 
 
 def describe(state: State, tape: Tape, op: Operation, context: RunContext) -> Node:
-    note = state.graphs.ops.get(op.graph, {}).get(op.name)
+    note = note_of(op)
     site = (note and note.site) or state.sites.of_stack(op.traceback or ())
     node = placed(op.type, site, tape, *((note.tapes, note.clock) if note else ((), 0)))
     named = tuple(op.name.split("/")[:-1]) if node.in_stock_layer else ()

@@ -108,17 +108,19 @@ PASS_THROUGH_RECORDS = ("captured_value", "ReadVariableOp")
 _GRADIENT_SIGNATURES = {seam.name: inspect.signature(getattr(*seam)) for seam in GRADIENT_METHODS}
 
 
-def gradient_arguments(method: str, *args: object, **kwargs: object) -> tuple[object, object, bool] | None:
-    """The target, the sources, and whether None is to become zeros. None where the call is malformed."""
+def gradient_arguments(
+    method: str, *args: object, **kwargs: object
+) -> tuple[object, object, bool, object] | None:
+    """The target, the sources, whether None is to become zeros, and the seeds. None for a malformed call."""
     if len(args) == 3 and not kwargs:
-        return args[1], args[2], False
+        return args[1], args[2], False, None
     try:
         given = _GRADIENT_SIGNATURES[method].bind(*args, **kwargs).arguments
     except TypeError:
         return None
     _, target, sources, *_ = given.values()
     zeros = given.get("unconnected_gradients") in ("zero", tf.UnconnectedGradients.ZERO)
-    return target, sources, zeros and method == "gradient"
+    return target, sources, zeros and method == "gradient", given.get("output_gradients")
 
 
 def run_unseen(

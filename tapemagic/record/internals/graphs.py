@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import inspect
 import itertools
 import os
 import sys
@@ -32,7 +33,7 @@ from tensorflow.python.ops import script_ops
 from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
-from tapemagic.record.internals import CompiledFunction, Proto, Seam, Tensor, _seam, dtype_code, run_unseen
+from tapemagic.record.internals import CompiledFunction, Proto, Tensor, _seam, dtype_code, run_unseen
 from tapemagic.record.internals.frame_locals import locals_of
 
 CREATE_OP = _seam(ops.Graph, "_create_op_internal")
@@ -56,6 +57,7 @@ is_saving: Callable[[], bool] = save_context.in_save_context
 register_python_function: Callable[[object], str] = script_ops._py_funcs.insert  # it is held weakly
 _READ_VARIABLES: str = op_def_registry.get("_ReadVariablesOp").name
 _FOLDER = os.path.dirname(pywrap_tfe.__file__) + os.sep
+_look_up_code = inspect.unwrap(getattr(*LOOK_UP_TRACE)).__code__
 _blank_function = tracing_compilation.TracingOptions.python_function
 attrgetter("_collective_leader", "_context_handle", "function_call_options.as_attrs")(context.context())
 attrgetter("_variable_creation_config")(tf.function(len))
@@ -132,11 +134,11 @@ def has_backward_name(op: Any) -> bool:
     return "gradient_tape/" in op.name
 
 
-def new_keras_variable() -> Seam | None:
-    """Keras 3 can make one of its own long before it makes TensorFlow's."""
-    variable = getattr(sys.modules.get("keras"), "Variable", None)
-    owners = (each for each in getattr(variable, "__mro__", ()) if "__init__" in vars(each))
-    return next((Seam(each, "__init__") for each in owners), None)
+def arguments_being_traced() -> tuple[Any, Any]:
+    """Of the innermost function that is being traced."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    given = locals_of(next(each for each in frames if each.f_code is _look_up_code))
+    return given.get("args", ()), given.get("kwargs", {})
 
 
 def trace_again(args: Any, kwargs: Any, options: Any) -> Any:

@@ -16,6 +16,23 @@ Layer = Any
 LAYER_MODULES = ("keras.src.layers.layer", "keras.src.engine.base_layer", "tf_keras.src.engine.base_layer")
 
 
+# What a call leaves on a layer: its added losses, and in Keras 2 the seed of its next draw.
+_CALL_STATE = ("_losses", "_loss_ids", "_losses_override", "_updates", "_called", "_eager_losses", "_seed")
+_CALL_STATE_HOLDERS = ("_thread_local", "_random_generator")
+
+
+def call_state(layer: Layer) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each place where Keras itself keeps something from one call of the layer to the next."""
+    holders = [layer, *filter(None, map(vars(layer).get, _CALL_STATE_HOLDERS))]
+    return ((vars(each), name) for each in holders for name in _CALL_STATE)
+
+
+def name_counters() -> Iterator[tuple[dict[str, Any], str]]:
+    """Keras 3 numbers the layers that each thread makes, also those that a `call` makes."""
+    if state := sys.modules.get("keras.src.backend.common.global_state"):
+        yield vars(state.GLOBAL_STATE_TRACKER), "object_name_uids"
+
+
 def layer_seams(module: str) -> tuple[Seam, Seam]:
     """`__call__` and `add_loss`. Raises AttributeError where a name has moved."""
     layer = sys.modules[module].Layer

@@ -6,13 +6,11 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tensorflow.python.autograph.impl import api
-from tensorflow.python.autograph.pyct import origin_info
 from tensorflow.python.eager import backprop, context, execute, record
 from tensorflow.python.framework import dtypes, ops, tensor_shape
 from tensorflow.python.ops import custom_gradient
 
-from tapemagic.record.internals import Operation, Proto, Seam, Tensor
+from tapemagic.record.internals import Operation, Proto, Seam, Tensor, autograph
 from tapemagic.record.internals.frames import GENERATED_FILE
 from tapemagic.trace import Line
 
@@ -89,19 +87,9 @@ def gradient_line(backward: object) -> Line | None:
     code = getattr(inspect.unwrap(_closure(backward).get("grad_fn") or object), "__code__", None)
     if code is None:
         return None
-    filename, number = _before_autograph(code.co_filename, code.co_firstlineno)
+    filename, number = autograph.line_behind(code.co_filename, code.co_firstlineno)
     is_hidden = any(part in filename for part in ("site-packages", "dist-packages", GENERATED_FILE))
     return None if is_hidden else Line(filename, number, code.co_name)
-
-
-def _before_autograph(filename: str, number: int) -> tuple[str, int]:
-    """AutoGraph rewrites the functions inside one that it converts, and puts a decorator above each."""
-    caches = list(api._TRANSPILER._cache._cache.values()) if GENERATED_FILE in filename else ()
-    for factory in (each for cache in caches for each in cache.values()):
-        for line in (number, number + 1):
-            if origin := factory.source_map.get(origin_info.LineLocation(filename, line)):
-                return origin.loc.filename, origin.loc.lineno
-    return filename, number
 
 
 def _closure(function: Any) -> dict[str, Any]:

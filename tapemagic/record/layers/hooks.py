@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import tensorflow as tf
 
 from tapemagic.record import internals
+from tapemagic.record.graph_notes import note_of
 from tapemagic.record.import_watch import when_imported
 from tapemagic.record.internals import layers as keras
 from tapemagic.record.internals.layers import Layer
@@ -139,8 +140,7 @@ class LayerHooks(Part):
     def _clock_of(self, term: Any) -> int | None:
         if type(term) is internals.EagerTensor:
             return self._state.provenance.of(term).clock
-        notes = self._state.graphs.ops
-        note = notes.get(term.graph, {}).get(term.op.name) if tf.is_symbolic_tensor(term) else None
+        note = note_of(term.op) if tf.is_symbolic_tensor(term) else None
         return note.clock if note else None
 
     def _tell(self, outermost: _Outermost, layer: Layer) -> None:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tapemagic.record import internals
 from tapemagic.record.compiled.runs import Run
 from tapemagic.record.import_watch import when_imported
-from tapemagic.record.internals import optimizers
+from tapemagic.record.internals import Graph, optimizers
 from tapemagic.record.parts import Part, Step, StepResult
 from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
@@ -56,24 +56,16 @@ class UpdateHooks(Part):
     def before_write(self, op: str, args: Sequence[Any]) -> Callable[[], None] | None:
         return None if self._applying or not self._is_on() else self._eager.write(op, args)
 
+    def on_traced(self, graph: Graph, options: Any, args: Any, kwargs: Any) -> None:
+        if tf.executing_eagerly():
+            stale.note_bindings(self._state.notes_on(graph), options, args, kwargs)
+
     def on_look_up(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
         if not self._applying and tf.executing_eagerly() and self._is_on():
             self._compiled.watches.chosen(concrete.graph, options, args or (), kwargs or {})
 
     def on_run(self, run: Run) -> Hook | None:
         return self._compiled.run(run) if not self._applying and self._is_on() else None
-
-    def keep_trace(self) -> object:
-        contents = stale.fitted_contents() if self._is_on() else None
-        return contents and (contents, self._optimizers.given())
-
-    def recall_trace(self, kept: Any) -> bool:
-        """Where the model has changed, only a new trace can tell whether the step is stale."""
-        if not kept or kept[0] != stale.fitted_contents():
-            return False
-        for each in kept[1]:
-            self._optimizers.give(each)
-        return True
 
     def flush(self) -> None:
         state = self._state
@@ -132,7 +124,7 @@ class UpdateHooks(Part):
             self._optimizers.of(optimizer).last_rate = (yield None).result
 
     def _on_apply(self, family: optimizers.Family, optimizer: Any, *args: Any, **kwargs: Any) -> Hook:
-        if self._applying or self._state.thread.muted or not self._is_on():
+        if self._applying or self._state.thread.muted or (tf.executing_eagerly() and not self._is_on()):
             return
         try:
             pairs = family.pairs(optimizer, *args, **kwargs)

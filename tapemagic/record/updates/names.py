@@ -14,6 +14,7 @@ import tensorflow as tf
 from tapemagic.record import objects
 from tapemagic.record.sites import is_user_file
 from tapemagic.record.updates import holders
+from tapemagic.workspace import files
 
 _LISTS = ("trainable_variables", "trainable_weights")
 _PICKS = ("LOAD_CONST", "LOAD_SMALL_INT", "GET_ITER")  # a slice, an item or a loop follows
@@ -29,6 +30,13 @@ class Named(NamedTuple):
 def named_by(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Named]:
     """Those that may hold variables. No code of the user's runs: only plain attributes are followed."""
     return list(_named(function, args, kwargs, set(), 0))
+
+
+def functions_named_by(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, object]:
+    """What each of the user's functions does, among those that it may call by name."""
+    seen: set[CodeType] = set()
+    list(_named(function, args, kwargs, seen, 0))
+    return {each.co_qualname: files.meaning(each) for each in seen if "<" not in each.co_qualname}
 
 
 def _named(

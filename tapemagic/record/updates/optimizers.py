@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import tensorflow as tf
 
@@ -23,11 +23,11 @@ _STEPS_AHEAD = tuple(4**power for power in range(11))
 class Known:
     serial: int
     reference: weakref.ref[Any]
+    traced: set[int]  # the variables that it was given while graphs were traced
+    bounded: set[int]  # those with a constraint
     made_at: Line | None = None
     uses: int = 0
     last_rate: Tensor | None = None
-    traced: set[int] = field(default_factory=set)  # the variables that it was given while graphs were traced
-    bounded: set[int] = field(default_factory=set)  # those with a constraint
 
     def describe(self, look_ahead: bool = False) -> Optimizer:
         optimizer = self.reference()
@@ -49,12 +49,8 @@ class Known:
         return Rate(_number(self.last_rate if kept is None else kept), True)
 
 
-class Given(NamedTuple):
-    """What an optimizer was given while graphs were traced."""
-
-    optimizer: weakref.ref[Any]
-    traced: frozenset[int]
-    bounded: frozenset[int]
+# What each optimizer was given while graphs were traced. That holds for as long as those graphs run.
+_given: weakref.WeakKeyDictionary[Any, tuple[set[int], set[int]]] = weakref.WeakKeyDictionary()
 
 
 class Optimizers:
@@ -65,22 +61,13 @@ class Optimizers:
     def of(self, optimizer: Any) -> Known:
         known = self._known.get(optimizer)
         if known is None:
-            known = self._known[optimizer] = Known(next(self._serials), weakref.ref(optimizer))
+            given = _given.setdefault(optimizer, (set(), set()))
+            known = self._known[optimizer] = Known(next(self._serials), weakref.ref(optimizer), *given)
         return known
 
     def counting_in(self, written: set[int]) -> list[Known]:
         """Those whose step counter is among these variables."""
-        return [known for each, known in list(self._known.items()) if counter_of(each) in written]
-
-    def given(self) -> list[Given]:
-        known = list(self._known.values())
-        return [Given(each.reference, frozenset(each.traced), frozenset(each.bounded)) for each in known]
-
-    def give(self, given: Given) -> None:
-        if given.traced and (optimizer := given.optimizer()) is not None:
-            known = self.of(optimizer)
-            known.traced |= given.traced
-            known.bounded |= given.bounded
+        return [self.of(each) for each in list(_given) if counter_of(each) in written]
 
     def clear(self) -> None:
         self._known.clear()

@@ -7,11 +7,13 @@ from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from tapemagic.record import objects
+from tapemagic.record.graph_notes import Bindings, GraphNotes, notes_of, observed
+from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.internals import Graph, layers, optimizers
 from tapemagic.record.sites import callers
 from tapemagic.record.state import State
 from tapemagic.record.updates import holders
-from tapemagic.record.updates.names import Named, named_by
+from tapemagic.record.updates.names import Named, functions_named_by, named_by
 from tapemagic.record.updates.optimizers import counter_of
 from tapemagic.trace.updates import Stale, Variable
 
@@ -34,11 +36,11 @@ class Mismatch(NamedTuple):
 
 
 class _Watch:
-    """Follows the calls of one trace. Only a change since the first can make a trace of this check stale."""
+    """Follows the calls of one trace. Only a change since it was made can make it stale."""
 
-    def __init__(self, named: Sequence[Named]) -> None:
+    def __init__(self, named: Sequence[Named], traced_with: Bindings | None) -> None:
         self._calls = 1
-        self._first = _contents(named)
+        self._first = traced_with.variables if traced_with else _contents(named)
         self.is_done = not named
 
     def is_due(self) -> bool:
@@ -49,7 +51,7 @@ class _Watch:
         )
 
     def look(self, named: Sequence[Named], traced: Traced) -> Mismatch | None:
-        is_suspect = traced.asked is None if self._calls == 1 else _contents(named) != self._first
+        is_suspect = (self._calls == 1 and traced.asked is None) or _contents(named) != self._first
         found = _mismatch(named, traced) if is_suspect else None
         self.is_done = found is not None
         return found
@@ -74,12 +76,18 @@ class Watches:
         watch, self.call = self._watches.get(graph), None
         if watch and not watch.is_due():
             return
-        model, code = optimizers.fitted_model(callers()), optimizers.python_function(options)
-        if model is None:
-            named, name = named_by(code, args, kwargs), getattr(code, "__name__", "")
-        else:
-            named, name = _named_by_fit(model), None
-        self.call = _Call(id(graph), watch or self._watches.setdefault(graph, _Watch(named)), named, name)
+        name, named = _named(options, args, kwargs)
+        if watch is None:
+            then = notes_of(observed(graph)).bindings
+            watch = self._watches[graph] = _Watch(named, then)
+            if then and next(calls_under(graph), None):
+                self._tell_if_redefined(name, then.functions, _functions(options, args, kwargs))
+        self.call = _Call(id(graph), watch, named, name)
+
+    def _tell_if_redefined(self, name: str | None, then: dict[str, object], now: dict[str, object]) -> None:
+        for function in then.keys() & now.keys():
+            if then[function] != now[function]:
+                self._state.missed("redefined", self._state.sites.here().line, name or "", function)
 
     def run(self, graph: Graph, traced: Traced | None) -> None:
         """`traced` is None where the variables are arguments, which no trace keeps."""
@@ -96,15 +104,25 @@ class Watches:
         self.call = None
 
 
-def fitted_contents() -> set[object] | None:
-    """Tells apart what the running `fit` should train, and with what. None outside a `fit`."""
-    model = optimizers.fitted_model(callers())
-    return None if model is None else _contents(_named_by_fit(model))
+def note_bindings(notes: GraphNotes, options: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    notes.bindings = Bindings(_contents(_named(options, args, kwargs)[1]), _functions(options, args, kwargs))
 
 
-def _named_by_fit(model: Any) -> list[Named]:
+def _named(options: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[str | None, list[Named]]:
+    """With the function's name, which a `fit` has none for."""
+    model, function = optimizers.fitted_model(callers()), optimizers.python_function(options)
+    if model is None:
+        return getattr(function, "__name__", ""), named_by(function, args, kwargs)
     optimizer = Named(f"{model.name}.optimizer", getattr(model, "optimizer", None), False)
-    return [Named(model.name, model, optimizers.has_stock_step(model)), optimizer]
+    return None, [Named(model.name, model, optimizers.has_stock_step(model)), optimizer]
+
+
+def _functions(options: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, object]:
+    model = optimizers.fitted_model(callers())
+    if model is None:
+        return functions_named_by(optimizers.python_function(options), args, kwargs)
+    roots = [model.train_step, model.loss, *(each.call for each in optimizers.layers_in(model))]
+    return {name: code for each in roots for name, code in functions_named_by(each, (), {}).items()}
 
 
 def _contents(named: Sequence[Named]) -> set[object]:

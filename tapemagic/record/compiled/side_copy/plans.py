@@ -9,10 +9,10 @@ from tapemagic import ops
 from tapemagic.record import measure
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.compiled.side_copy.definitions import is_inexact
-from tapemagic.record.compiled.tracing_log import Gradient, GraphCall, Link
+from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol
+from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import CALLS, LOOPS, behind_identities, graphs_of
 from tapemagic.record.internals import Graph, Operation, Tensor
-from tapemagic.record.op_notes import Symbol
 
 _LARGE = 600  # ops in a backward pass; past this, only the ops that can harm a gradient are measured
 _MOST_STATES = 4

@@ -14,7 +14,7 @@ from tapemagic.record.compiled.side_copy.harmless import Disarmer, function_attr
 from tapemagic.record.compiled.side_copy.plans import BackwardLoop, Plan
 from tapemagic.record.compiled.side_copy.probes import Probe, look_width, row_width
 from tapemagic.record.compiled.side_copy.replicas import sum_across_replicas
-from tapemagic.record.compiled.tracing_log import Link
+from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import DATASET_LOOPS, LOOPS, function_attrs, graphs_of
 from tapemagic.record.internals import Graph, Operation, Proto, graphs
 
