@@ -1,16 +1,20 @@
-"""Writes one NumPy step with TensorFlow ops."""
+"""The ways to write one NumPy step with TensorFlow ops, plainest first."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+import copy
+import string
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from tapemagic.syntax.edits.arrays import equals
 from tapemagic.syntax.edits.draft import Draft, bracketed
 from tapemagic.syntax.edits.refusal import need
+from tapemagic.syntax.modules import argument, callee_name
 
-_COPIES = ("array", "asarray", "float32", "float64", "ascontiguousarray", "asanyarray")
+Spell = Callable[[ast.expr], str]  # writes an operand: as it is, or cast
+Operation = ast.BinOp | ast.UnaryOp | ast.Compare | ast.AugAssign
+
 _OTHER_NAMES = {
     "a_min": "low",
     "a_max": "high",
@@ -19,131 +23,155 @@ _OTHER_NAMES = {
     "newshape": "shape",
     "axes": "perm",
 }
+_OTHER_METHODS = {"flatten": "ravel", "astype": "asarray"}
 
 
-class Knowledge(NamedTuple):
-    """About the operands."""
-
-    dtype: str
-    is_tensor: Callable[[ast.expr], bool]
-    is_list: Callable[[ast.expr], bool]
-    rank: Callable[[ast.expr], int | None]
+class _Field(str):
+    def __format__(self, specification: str) -> str:
+        return bracketed(self) if specification == "atom" else str(self)
 
 
 class Speller:
-    def __init__(self, draft: Draft, known: Knowledge) -> None:
+    def __init__(self, draft: Draft, dtype: str, is_tensor: Callable[[ast.expr], bool]) -> None:
         self._draft = draft
-        self._known = known
+        self._dtype = dtype
+        self._is_tensor = is_tensor
 
-    def function(self, call: ast.Call, full_name: str) -> str:
-        return self.applied(
-            call, full_name, call.args, {need(each.arg): each.value for each in call.keywords}
-        )
+    def function(self, call: ast.Call, full_name: str, spell: Spell) -> Iterator[str]:
+        return self.applied(call, full_name, call.args, spell, call.keywords)
 
-    def method(self, call: ast.Call, owner: ast.expr, name: str) -> str:
-        text, tf = self._draft.text(owner), self._draft.tf(call)
-        if name == "tolist":
-            return f"{tf}.unstack({text})" if self._known.rank(owner) else text
-        if name in ("astype", "copy"):
-            need(name != "astype" or "float" in ast.unparse(call.args[0]))
-            return text
-        if name == "item":
-            return text if self._known.rank(owner) == 0 else f"{tf}.squeeze({text})"
-        if (
-            name in ("reshape", "transpose")
-            and call.args
-            and not isinstance(call.args[0], ast.Tuple | ast.List)
-        ):
-            is_one_shape = len(call.args) == 1 and "shape" in ast.unparse(call.args[0]).rpartition("]")[2]
-            given = ", ".join(map(self._draft.text, call.args))
-            return f"{tf}.{name}({text}, {given if is_one_shape else f'[{given}]'})"
-        need(name != "sort", "it sorts in place")
-        keywords = {need(each.arg): each.value for each in call.keywords}
-        return self.applied(
-            call, f"numpy.{'ravel' if name == 'flatten' else name}", [owner, *call.args], keywords
-        )
+    def method(self, call: ast.Call, owner: ast.expr, name: str, spell: Spell) -> Iterator[str]:
+        text, tf, args = self._draft.text(owner), self._draft.tf(call), call.args
+        if name in ("item", "tolist"):
+            yield from (text, f"{tf}.unstack({text})" if name == "tolist" else f"{tf}.squeeze({text})")
+            return
+        if name in ("reshape", "transpose") and len(args) > 1:
+            args = [ast.List(args)]
+        full_name = f"numpy.{_OTHER_METHODS.get(name, name)}"
+        yield from self.applied(call, full_name, [owner, *args], spell, call.keywords)
 
     def applied(
-        self, at: ast.expr, full_name: str, args: Sequence[ast.expr], keywords: Mapping[str, ast.expr]
-    ) -> str:
-        module = need(next((each for each in equals.BY_MODULE if full_name.startswith(f"{each}.")), None))
-        name = full_name[len(module) + 1 :]
-        need(args and not any(isinstance(each, ast.Starred) for each in args))
-        need("dtype" not in keywords or "float" in ast.unparse(keywords["dtype"]))
-        given = {_OTHER_NAMES.get(key, key): value for key, value in keywords.items() if key != "dtype"}
-        if module == "numpy" and (special := self._special(at, name, args, given)):
-            return special
-        equal = need(equals.BY_MODULE[module].get(name), f"`{full_name}` has no known equal")
+        self,
+        at: ast.expr,
+        full_name: str,
+        args: Sequence[ast.expr],
+        spell: Spell,
+        keywords: Sequence[ast.keyword] = (),
+    ) -> Iterator[str]:
+        equal = equal_of(full_name)
         order = [each.partition("=")[0] for each in equal.parameters]
-        need(len(args) <= len(order) - ("keepdims" in order) and set(given) <= set(order))
-        need(not any(ast.unparse(each) == "None" for each in args) and (name != "where" or len(args) == 3))
-        tf = self._draft.tf(at)
-        if equal.template:
-            texts = dict(each.partition("=")[::2] for each in equal.parameters)
-            spell = self._as_tensor if name in ("dot", "outer") else self._draft.text
-            texts |= {
-                key: spell(value) for key, value in (dict(zip(order, args, strict=False)) | given).items()
-            }
-            need(all(texts.values()))
-            return equal.template.format(tf=tf, dtype=f"{tf}.{self._known.dtype}", **texts)
-        if name in ("maximum", "minimum") and not self._known.is_tensor(args[0]):
-            args = args[::-1]  # a compiled op takes its type from its first operand
-        rest = [
-            f"{key}=" * (key in ("axis", "keepdims")) + self._draft.text(given[key])
-            for key in order
-            if key in given
+        given = dict(zip(order, args, strict=False))
+        for each in keywords:
+            key = _OTHER_NAMES.get(each.arg or "", each.arg or "**")
+            need(
+                key in (*order, "dtype"), f"TensorFlow's equal of `{full_name}` takes no `{each.arg or key}`"
+            )
+            given[key] = each.value
+        is_plain = len(args) <= len(order) and not any(isinstance(each, ast.Starred) for each in args)
+        need(is_plain, f"TensorFlow's equal of `{full_name}` takes other arguments")
+        # All steps keep the tensor's own dtype, and the trial refuses where that changes the values.
+        given = {key: each for key, each in given.items() if key != "dtype" and ast.unparse(each) != "None"}
+        is_symmetric = equal.name in ("maximum", "minimum") and given.keys() == {"x", "y"}
+        if is_symmetric and not self._is_tensor(given["x"]) and any(map(self._is_repeatable, given.values())):
+            given = {"x": given["y"], "y": given["x"]}  # a compiled op takes its type from the first
+        texts = {key: spell(each) if key in equals.DATA else self._text(each) for key, each in given.items()}
+        if "shape" in given and not isinstance(given["shape"], ast.List | ast.Tuple):  # it may be one length
+            yield self._named(at, equal, texts | {"shape": f"[{texts['shape']}]"}, len(args))
+        if equal.name:
+            yield self._named(at, equal, texts, len(args))
+        yield from self._filled(at, equal, given, texts)
+
+    def operator(self, operation: Operation, spell: Spell) -> Iterator[str]:
+        if spell == self._draft.text:
+            yield self._draft.text(operation)
+        else:
+            respelled = copy.copy(operation)
+            for field in {"left", "right", "operand", "value"} & set(operation._fields):
+                setattr(respelled, field, ast.Name(bracketed(spell(getattr(operation, field)))))
+            if isinstance(respelled, ast.Compare):
+                respelled.comparators = [ast.Name(bracketed(spell(each))) for each in respelled.comparators]
+            yield ast.unparse(respelled)
+        if isinstance(operation, ast.BinOp) and isinstance(operation.op, ast.MatMult):
+            yield from self.applied(operation, "numpy.matmul", [operation.left, operation.right], spell)
+        if isinstance(operation, ast.AugAssign):
+            left, right = (ast.Name(bracketed(spell(each))) for each in (operation.target, operation.value))
+            value = ast.unparse(ast.BinOp(left, operation.op, right))
+            yield f"{self._draft.text(operation.target)} = {value}"
+
+    def index(self, picking: ast.Subscript, _: Spell) -> Iterator[str]:
+        """A tensor takes no array of indices."""
+        tf, text = self._draft.tf(picking), self._draft.text
+        yield text(picking)
+        parts = picking.slice.elts if isinstance(picking.slice, ast.Tuple) else [picking.slice]
+        picked = [each for each in parts if ast.unparse(each) not in (":", "...")]
+        if any(isinstance(each, ast.Slice | ast.Starred) for each in picked):
+            return
+        whole, indices = text(picking.value), list(map(text, picked))
+        if len(picked) == 1:
+            axis = parts.index(picked[0]) - len(parts) * (ast.unparse(parts[0]) == "...")
+            yield f"{tf}.gather({whole}, {indices[0]}{f', axis={axis}' if axis else ''})"
+        elif picked == parts:
+            rows = parts[0]
+            if (
+                isinstance(rows, ast.Call)
+                and callee_name(rows) in ("arange", "range")
+                and len(rows.args) == 1
+            ):
+                yield f"{tf}.gather({whole}, {indices[1]}, batch_dims=1)"
+            yield f"{tf}.gather_nd({whole}, {tf}.stack([{', '.join(indices)}], axis=-1))"
+
+    def conversion(self, call: ast.Call, dtype: str, _: Spell) -> Iterator[str]:
+        """Without `tf.constant`, which would cut the path again."""
+        tf, text = self._draft.tf(call), self._draft.text(need(argument(call, 0, "value", "x")))
+        wanted = self._draft.text(given) if (given := argument(call, 1, "dtype")) else f"{tf}.{dtype}"
+        plain = [text, f"{tf}.stack({text})"]
+        yield from (*plain, *(f"{tf}.cast({each}, {wanted})" for each in plain))
+
+    def _text(self, node: ast.expr) -> str:
+        """Also of the list that stands for the arguments of `a.reshape(2, 3)`."""
+        if isinstance(node, ast.List) and not hasattr(node, "lineno"):
+            return f"[{', '.join(map(self._draft.text, node.elts))}]"
+        return self._draft.text(node)
+
+    def _named(self, at: ast.expr, equal: equals.Equal, texts: Mapping[str, str], positional: int) -> str:
+        draft, name = self._draft, f"{self._draft.tf(at)}.{equal.name}"
+        written = [
+            text
+            if key in (*equals.DATA, "shape") or key in equal.parameters[:positional]
+            else f"{key}={text}"
+            for key in equal.parameters
+            if (text := texts.get(key))
         ]
-        own = {each.arg for each in getattr(at, "keywords", ())}
-        if isinstance(at, ast.Call) and list(args) == at.args and own == set(given) <= {"axis", "keepdims"}:
-            self._draft.replace(at.func, f"{tf}.{equal.name}")  # only the name changes, so the layout stays
-            return self._draft.text(at)
-        return f"{tf}.{equal.name}({', '.join([*map(self._draft.text, args), *rest])})"
+        if isinstance(at, ast.Call):
+            own = [
+                *map(draft.text, at.args),
+                *(f"{each.arg}={draft.text(each.value)}" for each in at.keywords),
+            ]
+            if sorted(own) == sorted(written) and own[: len(at.args)] == written[: len(at.args)]:
+                return draft.text(at).replace(draft.text(at.func), name, 1)  # so the layout stays
+        return f"{name}({', '.join(written)})"
 
-    def product(self, at: ast.expr, left: ast.expr, right: ast.expr) -> str:
-        """NumPy's `@` takes vectors too, and TensorFlow's does not."""
-        ranks = [self._known.rank(each) for each in (left, right)]
-        if all(each is not None and each >= 2 for each in ranks) or (ranks[1] or 0) > 2:
-            return f"{bracketed(self._as_tensor(left))} @ {self._draft.operand(right)}"
-        need(ranks[1] is not None or (ranks[0] or 3) <= 2, "it may be a batch of matrices")
-        return f"{self._draft.tf(at)}.tensordot({self._as_tensor(left)}, {self._as_tensor(right)}, axes=1)"
+    def _filled(
+        self, at: ast.expr, equal: equals.Equal, given: Mapping[str, ast.expr], texts: Mapping[str, str]
+    ) -> Iterator[str]:
+        tf = self._draft.tf(at)
+        defaults = dict(each.split("=") for each in equal.parameters if "=" in each)
+        known = {**defaults, **texts, "tf": tf, "dtype": f"{tf}.{self._dtype}"}
+        for template in equal.templates:
+            fields = [name for _, name, _, _ in string.Formatter().parse(template) if name]
+            repeated = [each for key, each in given.items() if fields.count(key) > 1]
+            if set(given) <= set(fields) <= set(known) and all(map(self._is_repeatable, repeated)):
+                yield template.format_map({key: _Field(text) for key, text in known.items()})
 
-    def _as_tensor(self, operand: ast.expr) -> str:
-        tf, text = self._draft.tf(operand), self._draft.text(operand)
-        return text if self._known.is_tensor(operand) else f"{tf}.cast({text}, {tf}.{self._known.dtype})"
+    def _is_repeatable(self, node: ast.expr) -> bool:
+        """Whether running it twice, or later, changes nothing."""
+        program = self._draft.program
+        return all(
+            program.qualified(each.func) in equals.BY_FULL_NAME or callee_name(each) == "numpy"
+            for each in ast.walk(node)
+            if isinstance(each, ast.Call)
+        )
 
-    def _special(
-        self, at: ast.expr, name: str, args: Sequence[ast.expr], given: Mapping[str, ast.expr]
-    ) -> str | None:
-        """Those that no one call of TensorFlow's does."""
-        tf, first, rank = self._draft.tf(at), self._draft.text(args[0]), self._known.rank(args[0])
-        texts = {key: self._draft.text(value) for key, value in given.items()}
-        if name in _COPIES:
-            need(all("float" in ast.unparse(each) for each in args[1:]) and not given)
-            return f"{tf}.stack({first})" if self._known.is_list(args[0]) else first
-        if name == "matmul" and len(args) == 2 and not given:
-            return self.product(at, *args)
-        if name == "einsum" and isinstance(args[0], ast.Constant) and not given:
-            return f"{tf}.einsum({first}, {', '.join(map(self._as_tensor, args[1:]))})"
-        if name == "cumsum" and len(args) + len(given) <= 2:
-            axis = texts.get("axis") or "".join(map(self._draft.text, args[1:]))
-            flat = first if rank == 1 else f"{tf}.reshape({first}, [-1])"
-            return f"{tf}.cumsum({first}, axis={axis})" if axis else f"{tf}.cumsum({flat})"
-        if name == "diff" and len(args) == 1 and set(given) <= {"axis"}:
-            skip = need(
-                {"-1": "..., ", "0": " ", "1": ":, ", "2": ":, :, "}.get(texts.get("axis", "-1"))
-            ).lstrip()
-            need("random" not in first)
-            return f"{bracketed(first)}[{skip}1:] - {bracketed(first)}[{skip}:-1]"
-        if name == "linalg.norm":
-            order = texts.pop("ord", "".join(map(self._draft.text, args[1:2])))
-            # With an order, NumPy takes a matrix as an operator, and TensorFlow as a long vector.
-            need(len(args) <= 2 and (not order or rank == 1 or texts.get("axis", "").lstrip("-").isdigit()))
-            rest = {"ord": order, **texts}.items()
-            return f"{tf}.norm({first}{''.join(f', {key}={value}' for key, value in rest if value)})"
-        if name == "linalg.svd" and len(args) == 1 and texts == {"compute_uv": "False"}:
-            return f"{tf}.linalg.svd({first}, compute_uv=False)"
-        if name in ("vstack", "hstack") and rank is not None and len(args) == 1:
-            if name == "vstack" and rank == 1:
-                return f"{tf}.stack({first})"
-            return f"{tf}.concat({first}, axis={int(name == 'hstack' and need(rank) > 1)})"
-        return None
+
+def equal_of(full_name: str) -> equals.Equal:
+    return need(equals.BY_FULL_NAME.get(full_name), f"tapemagic knows no TensorFlow equal of `{full_name}`")

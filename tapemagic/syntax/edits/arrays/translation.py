@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+
+import numpy as np
 
 from tapemagic.syntax.context import operands
 from tapemagic.syntax.edits import calls, names
-from tapemagic.syntax.edits.arrays import equals, trail
+from tapemagic.syntax.edits.arrays import equals, samples, sandbox, trail
 from tapemagic.syntax.edits.arrays.journey import Journey
-from tapemagic.syntax.edits.arrays.routes import AS_ARRAY, Routes
-from tapemagic.syntax.edits.arrays.spelling import Knowledge, Speller
+from tapemagic.syntax.edits.arrays.routes import AS_ARRAY, Computation, Routes
+from tapemagic.syntax.edits.arrays.spelling import Operation, Spell, Speller, equal_of
 from tapemagic.syntax.edits.arrays.trail import Path
+from tapemagic.syntax.edits.arrays.trial import Trial
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.refusal import Unsafe, need
-from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.syntax.modules import Located, argument, brief, callee_name
 
-_ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow)
 _CONVERSIONS = ("constant", "convert_to_tensor")
-_KEEP_RANK = ("exp", "log", "sqrt", "square", "abs", "tanh", "array", "asarray", "astype", "maximum", "clip")
 
 
 class Translation:
@@ -30,45 +31,54 @@ class Translation:
         self.journey = journey
         self.program = draft.program
         self.routes = Routes(draft)
-        self.speller = Speller(draft, Knowledge(journey.dtype, self._is_tensor, self._is_list, self.rank))
+        self.speller = Speller(draft, journey.dtype, self._is_tensor)
         self.endings: list[Callable[[], None]] = []  # rewrites of whole statements
         self.on_slot: Callable[[ast.Subscript], bool] = lambda _: False
         self._entered: dict[tuple[ast.FunctionDef, str], None] = {}
 
-    def assume(self, node: ast.expr, rank: int | None) -> None:
-        """The node gives a tensor already."""
-        self.routes.ranks[node] = rank
-
     def finish(self) -> None:
         for node, path in self.routes:
-            try:
-                self._step(node, path)
-            except Unsafe:
-                self._pass_unknown(node)
+            if isinstance(node, ast.AugAssign):
+                self._carry(trail.after(self.program, node))
+            elif isinstance(node, ast.expr):
+                try:
+                    self._step(node, path)
+                except Unsafe as refusal:
+                    self._pass_unknown(node, str(refusal))
         for function, name in self._entered:
             for site in calls.sites(self.program, function):
                 given = calls.passed(self.program, site, function).get(name)
-                is_fine = given is None or self._is_tensor(given) or ".numpy()" in ast.unparse(given)
+                is_fine = given is None or self._is_tensor(given) or _reads_a_tensor(given)
                 need(
-                    is_fine or trail.is_aside(self.program, site), "another call gives the function an array"
+                    is_fine or trail.is_aside(self.program, site),
+                    f"another call gives `{function.name}` an array",
                 )
-        self.routes.write()
+        self.routes.write(Trial(self.draft, self.routes, self.journey).choose)
         for ending in self.endings:
             ending()
 
-    def rank(self, node: ast.expr) -> int | None:
-        known = self.routes.ranks.get(node)
-        return self.journey.rank(node) if known is None else known
+    def compute(self, node: Located, spellings: Callable[[Spell], Iterable[str]], path: Path = ()) -> None:
+        self.routes.compute(node, Computation(spellings, node))
+        self.routes.follow(node, path)
+
+    def is_other_data(self, node: ast.expr) -> bool:
+        """Whether it is known to be an array of another type."""
+        values = samples.preview(self.routes, self.journey, node)
+        return bool(values) and all(
+            isinstance(each, np.ndarray | np.generic) and each.dtype != self.journey.dtype for each in values
+        )
 
     def _is_tensor(self, node: ast.expr) -> bool:
-        return node in self.routes.ranks or self.journey.gives_tensor(node)
+        return node in self.routes.paths or self.journey.gives_tensor(node)
 
-    def _is_list(self, node: ast.expr) -> bool:
-        return any(self.routes.paths.get(node, ())) or calls.is_list(self.program, node)
+    def _carry(self, carriers: Iterable[trail.Carrier]) -> None:
+        for each, path in carriers:
+            self.routes.carry(each, path)
 
-    def _pass_unknown(self, node: ast.expr) -> None:
+    def _pass_unknown(self, node: ast.expr, reason: str) -> None:
         """It does no harm if its result never comes back. A change in place always may."""
-        self.routes.note_unknown()
+        code = brief(self.program.parent(node)) or brief(node) or "..."
+        self.routes.note_unknown(reason or f"tapemagic knows no TensorFlow equal of `{code}`")
         outer = next((each for each in self.program.around(node) if not isinstance(each, ast.keyword)), None)
         is_stored = (
             not names.is_read(outer) if isinstance(outer, ast.Subscript) else not isinstance(outer, ast.expr)
@@ -83,8 +93,8 @@ class Translation:
             self.routes.note_return()
 
     def _step(self, node: ast.expr, path: Path) -> None:
-        parent, rank = self.program.parent(node), self.rank(node)
-        need(not trail.is_changed_in_place(self.program, node))
+        parent = self.program.parent(node)
+        need(not trail.is_changed_in_place(self.program, node), _in_place(node))
         if trail.is_aside(self.program, node):
             return self._keep_array(node, path)
         match parent:
@@ -94,14 +104,12 @@ class Translation:
                 if self.on_slot(slot):
                     return None
         if (onward := trail.carriers(self.program, node, path)) is not None:
-            for each, inner in onward:
-                self.routes.follow(each, inner, rank)
-            return None
+            return self._carry(onward)
         match parent:
             case ast.Return() | ast.Lambda():
-                self._out_of(self.program.scope_of(node), path, rank)
+                self._out_of(self.program.scope_of(node), path)
             case ast.Yield():
-                self._out_of(self.program.scope_of(node), (None, *path), rank)
+                self._out_of(self.program.scope_of(node), (None, *path))
             case ast.keyword():
                 self._into(
                     need(next(each for each in self.program.around(parent) if isinstance(each, ast.Call))),
@@ -112,15 +120,18 @@ class Translation:
                 self._into(parent, node, path)
             case ast.Attribute():
                 self._member(parent, node)
-            case ast.BinOp() | ast.UnaryOp(op=ast.USub()) if not path:
+            case ast.BinOp() | ast.UnaryOp(op=ast.USub() | ast.UAdd() | ast.Invert()) | ast.Compare() if (
+                not path
+            ):
                 self._operator(parent, node)
-            case ast.Subscript() if parent.value is node and names.is_read(parent):
-                self._index(parent)
-            case ast.Compare():
-                outer = self.program.parent(parent)
-                need(isinstance(outer, ast.Call) and callee_name(outer) == "where")
+            case ast.AugAssign(target=ast.Name() | ast.Attribute()):
+                self._operator(parent, node)
+            case ast.Subscript() if names.is_read(parent):
+                self.compute(parent, partial(self.speller.index, parent))
+            case ast.Subscript():
+                need(self.on_slot(parent), _in_place(parent.value))
             case _:
-                need(isinstance(parent, ast.Subscript) and self.on_slot(parent))
+                raise Unsafe
         return None
 
     def _keep_array(self, node: ast.expr, path: Path) -> None:
@@ -134,54 +145,35 @@ class Translation:
         if not path and (is_method or (isinstance(outer, ast.Call) and callee_name(outer) == "round")):
             self.routes.wrap(node, AS_ARRAY)
 
-    def _out_of(self, function: ast.AST, path: Path, rank: int | None) -> None:
+    def _out_of(self, function: ast.AST, path: Path) -> None:
         sites = calls.sites(self.program, function) if isinstance(function, ast.FunctionDef) else []
         sites += self.journey.calls_of(function)
         if not sites:  # a library called it
             self.routes.note_return()
         for site in sites:
-            self.routes.follow(site, path, rank)
+            self.routes.carry(site, path)
 
-    def _operator(self, operation: ast.BinOp | ast.UnaryOp, operand: ast.expr) -> None:
-        if self.journey.gives_tensor(operation):
-            return self._come_back(operand)
-        if isinstance(operation, ast.BinOp) and isinstance(operation.op, ast.MatMult):
-            self.routes.rewrite(
-                operation, partial(self.speller.product, operation, operation.left, operation.right)
-            )
-            return self.routes.follow(operation)
-        need(isinstance(operation, ast.UnaryOp) or isinstance(operation.op, _ARITHMETIC))
-        others = [each for each in operands(operation) if each is not operand]
-        ranks = [self.rank(each) for each in (operand, *others)]
-        return self.routes.follow(operation, (), None if None in ranks else max(each or 0 for each in ranks))
-
-    def _index(self, picking: ast.Subscript) -> None:
-        parts = picking.slice.elts if isinstance(picking.slice, ast.Tuple) else [picking.slice]
-        if (
-            len(parts) == 2
-            and isinstance(parts[0], ast.Call)
-            and callee_name(parts[0]) in ("arange", "range")
-        ):
-            tf, text = self.draft.tf(picking), self.draft.text
-            self.routes.rewrite(
-                picking, lambda: f"{tf}.gather({text(picking.value)}, {text(parts[1])}, batch_dims=1)"
-            )
-        else:
-            need(all(map(self.journey.is_plain_index, parts)), "a tensor takes no array as an index")
-        self.routes.follow(picking)
+    def _operator(self, operation: Operation, operand: ast.expr) -> None:
+        if isinstance(operation, ast.AugAssign):
+            if not self.journey.made_by(operation):
+                return self.compute(operation, partial(self.speller.operator, operation))
+            need(names.is_read(operand), _in_place(operand))
+        elif not self.journey.gives_tensor(operation):
+            return self.compute(operation, partial(self.speller.operator, operation))
+        return self._come_back(operand, operation)
 
     def _member(self, member: ast.Attribute, owner: ast.expr) -> None:
-        call = self.program.parent(member)
-        if member.attr == "T":
-            self.routes.rewrite(member, lambda: f"{self.draft.tf(owner)}.transpose({self.draft.text(owner)})")
-            self.routes.follow(member, (), self.rank(owner))
-        elif member.attr in ("argmax", "argmin", "argsort", "size"):
+        call, name = self.program.parent(member), member.attr
+        if name == "T":
+            self.compute(member, partial(self.speller.applied, member, "numpy.transpose", [owner]))
+        elif name in ("argmax", "argmin", "argsort", "size"):
             self.routes.wrap(owner, AS_ARRAY)
-        elif member.attr not in ("shape", "dtype", "ndim", "numpy"):
-            method = need(call if isinstance(call, ast.Call) and call.func is member else None)
-            self.routes.rewrite(method, partial(self.speller.method, method, owner, member.attr))
-            is_list = member.attr == "tolist" and need(self.rank(owner) is not None) and self.rank(owner) != 0
-            self.routes.follow(method, (None,) * is_list, self._rank_after(method, owner, len(method.args)))
+        elif name not in ("shape", "dtype", "ndim", "numpy"):
+            method = call if isinstance(call, ast.Call) and call.func is member else None
+            call = need(method if sandbox.is_method(name) else None, f"a tensor has no `.{name}`")
+            values = samples.preview(self.routes, self.journey, owner) if name == "tolist" else [0]
+            is_list = not values or any(map(np.ndim, values))
+            self.compute(call, partial(self.speller.method, call, owner, name), (None,) * is_list)
 
     def _into(self, call: ast.Call, given: ast.expr, path: Path) -> None:
         full, name = self.program.qualified(call.func), callee_name(call)
@@ -189,66 +181,57 @@ class Translation:
         if function := calls.callee(self.program, call):
             parameter = trail.parameter_for(self.program, call, function, given)
             self._entered[function, parameter] = None
-            for each, inner in trail.of_parameter(self.program, function, parameter, path):
-                self.routes.follow(each, inner, self.rank(given))
+            self._carry(trail.of_parameter(self.program, function, parameter, path))
         elif full.startswith(tuple(f"{each}." for each in (*equals.BY_MODULE, "scipy"))):
-            self.translate(call, given)
+            self.translate(call)
         elif is_builtin and name in ("float", "abs", "sum", "max", "min", "pow"):
-            self.builtin(call, given)
+            self.builtin(call)
         elif full.startswith(("tensorflow.", "keras.")) and name in _CONVERSIONS:
             self.unwrap(call)
         elif isinstance(call.func, ast.Attribute) and name == "dot" and not full:
-            self.routes.rewrite(call, partial(self.speller.method, call, call.func.value, name))
-            self.routes.follow(call)
+            self.compute(call, partial(self.speller.method, call, call.func.value, name))
         else:
-            need(full.startswith(("tensorflow.", "keras.")) or self.journey.takes_it_back(call))
-            self._come_back(None if name == "cast" else given)
+            is_taken = full.startswith(("tensorflow.", "keras.")) or self.journey.takes_it_back(call)
+            need(is_taken, f"the value cannot be followed through `{brief(call.func) or name}`")
+            self._come_back(None if name == "cast" else given, call)
             for each in getattr(given, "elts", ()) if not full else ():  # Keras takes no mix of the two
                 if each not in self.routes.paths and self.journey.is_array(each):
                     self.routes.wrap(each, f"{self.draft.tf(each)}.convert_to_tensor({{}})")
 
-    def translate(self, call: ast.Call, given: ast.expr) -> None:
-        self.routes.rewrite(call, partial(self.speller.function, call, self.program.qualified(call.func)))
-        self.routes.follow(call, (), self._rank_after(call, given, len(call.args) - 1))
+    def translate(self, call: ast.Call) -> None:
+        full = self.program.qualified(call.func)
+        equal_of(full)
+        self.compute(call, partial(self.speller.function, call, full))
 
-    def builtin(self, call: ast.Call, given: ast.expr) -> None:
+    def builtin(self, call: ast.Call) -> None:
         name = callee_name(call)
         if name == "float":
-            self.routes.rewrite(call, partial(self.speller.method, call, given, "item"))
+            self.compute(call, partial(self.speller.method, call, call.args[0], "item"))
         elif name in ("max", "min"):
             equal = f"numpy.{name}" if len(call.args) == 1 else f"numpy.{name}imum"
-            need(not isinstance(given, ast.GeneratorExp))
-            self.routes.rewrite(call, partial(self.speller.function, call, equal))
-        self.routes.follow(call, (), self.rank(given) if name == "abs" else 0 if name != "sum" else None)
+            self.compute(call, partial(self.speller.function, call, equal))
+        else:
+            self.compute(call, lambda _: [self.draft.text(call)])
 
-    def unwrap(self, call: ast.Call, is_list: bool = False) -> None:
-        """`tf.constant` would cut the path again."""
-        value, dtype = need(argument(call, 0, "value", "x")), argument(call, 1, "dtype")
-        need(len(operands(call)) == 1 + bool(dtype))
-        tf, wanted = self.draft.tf(call), self.journey.dtype_to_restore
-
-        def code() -> str:
-            text = self.draft.text(value)
-            text = f"{tf}.stack({text})" if is_list or self._is_list(value) else text
-            if dtype and self.journey.dtype not in ast.unparse(dtype):
-                return f"{tf}.cast({text}, {self.draft.text(dtype)})"
-            return f"{tf}.cast({text}, {tf}.{wanted})" if wanted and not dtype else text
-
-        self.routes.rewrite(call, code)
+    def unwrap(self, call: ast.Call) -> None:
+        is_plain = len(operands(call)) == 1 + bool(argument(call, 1, "dtype"))
+        need(is_plain, f"`{callee_name(call)}` is given more than a value and a dtype")
+        dtype = self.journey.dtype_made(call)
+        self.routes.compute(call, Computation(partial(self.speller.conversion, call, dtype), call, dtype))
         self.routes.note_return()
 
-    def _come_back(self, node: ast.expr | None) -> None:
+    def _come_back(self, node: ast.expr | None, taker: ast.AST) -> None:
         """TensorFlow converted an array to the type that it needed, and will not convert a tensor."""
-        if node and (dtype := self.journey.dtype_to_restore):
+        if node and (dtype := self.journey.dtype_awaited(taker)) != self.journey.dtype:
             tf = self.draft.tf(node)
             self.routes.wrap(node, f"{tf}.cast({{}}, {tf}.{dtype})")
         self.routes.note_return()
 
-    def _rank_after(self, call: ast.Call, given: ast.expr, more_arguments: int) -> int | None:
-        name = callee_name(call)
-        if name in _KEEP_RANK:
-            return None if self._is_list(given) else self.rank(given)
-        is_total = name in ("sum", "mean", "max", "min", "norm", "std", "var") and not (
-            more_arguments or call.keywords
-        )
-        return 0 if is_total else 1 if name in ("ravel", "flatten") else None
+
+def _reads_a_tensor(node: ast.expr) -> bool:
+    """Such an array has a tensor's dtype, and a finding of its own if it needs a gradient."""
+    return any(isinstance(each, ast.Call) and callee_name(each) == "numpy" for each in ast.walk(node))
+
+
+def _in_place(array: ast.expr) -> str:
+    return f"`{brief(array) or 'the array'}` is changed in place, which a tensor cannot be"
