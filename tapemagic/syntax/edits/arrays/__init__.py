@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from tapemagic.syntax.edits.draft import Draft
+from tapemagic.syntax.edits.refusal import Unsafe
 from tapemagic.trace import Trace
 
 
@@ -13,4 +14,7 @@ def stay_in_tensorflow(draft: Draft, trace: Trace, exits: Sequence[int]) -> None
     from tapemagic.syntax.edits.arrays.exits import rewrite
     from tapemagic.syntax.edits.arrays.tensors import apart
 
-    apart(lambda: rewrite(draft, trace, exits))
+    try:
+        apart(lambda: rewrite(draft, trace, exits))
+    except (TypeError, ValueError, RecursionError) as error:  # for ragged data, say, or very long code
+        raise Unsafe("the new code could not be tried on small arrays") from error

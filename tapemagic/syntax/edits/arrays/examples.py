@@ -58,9 +58,7 @@ class Examples:
         kind = type(held)
         if kind is int:
             return self.shrink(held)
-        if kind in _PLAIN or is_a(held, (np.number, np.bool_, np.dtype)) or tensors.is_dtype(held):
-            return held
-        if held is float or (kind is type and issubclass(held, np.generic) and held.__module__ == "numpy"):
+        if kind in _PLAIN or is_a(held, (np.number, np.bool_)) or tensors.is_dtype(held):
             return held
         if kind in (list, tuple, range):
             items = held[: self.shrink(len(held))]
@@ -90,4 +88,12 @@ class Examples:
         rare = [each for each in others if each not in common and math.prod(each) <= _LARGEST_GUESS]
         floats = [self.draws(each, "float64", name)[0] for each in (*common, *rare)]
         whole = [self.draws(each, kind, name)[0] for each in common if each for kind in ("int64", "bool")]
-        return [0.5, *dict.fromkeys([0, 1, *self.lengths]), *filter(None, self._shapes), *floats, *whole]
+        indices = [(each, each) for each in whole if each.ndim == 1 and each.dtype != bool]
+        return [
+            0.5,
+            *indices,
+            *dict.fromkeys([0, 1, *self.lengths]),
+            *filter(None, self._shapes),
+            *floats,
+            *whole,
+        ]

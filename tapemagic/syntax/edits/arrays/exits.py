@@ -122,7 +122,11 @@ def _call_directly(work: Translation, call: ast.Call, given: list[Node]) -> None
     need(is_only_use, f"other code also calls `{ast.unparse(function)}`")
     for at, name in enumerate(parameters(body)[: len(inputs)]):
         for each, _ in trail.of_parameter(program, body, name, ()):
-            work.routes.begin(each, given if len(given) % len(inputs) else given[at :: len(inputs)])
+            if len(given) % len(inputs):  # only those that are tensors were recorded
+                work.routes.arguments[each] = inputs[at]
+                work.routes.follow(each)
+            else:
+                work.routes.begin(each, given[at :: len(inputs)])
     work.routes.rewrite(call, lambda: f"{draft.operand(function)}({', '.join(map(draft.text, inputs))})")
 
 
@@ -135,7 +139,7 @@ def _reduce_in_python(work: Translation, call: ast.Call, dataset: ast.expr) -> N
     need(not is_mapped, "the dataset's own `map` would still cut the gradient")
     start, function = operands(call)
     total = need(names.dotted(getattr(statement, "targets", [None])[0]))
-    need(total not in names.read(call))
+    need(total not in names.read(call), f"a loop would rebind `{total}` while it is still read")
     if isinstance(function, ast.Lambda) and len(parameters(function)) == 2:
         carried, item = parameters(function)
         need(not program.mentions(item, call), f"a loop would rebind `{item}`")
@@ -159,6 +163,8 @@ def _into_array(work: Translation, done: set[ast.AST], slot: ast.Subscript) -> b
     making = holder.binding and holder.binding.value
     if not (isinstance(making, ast.Call) and program.qualified(making.func).startswith("numpy.")):
         return False
+    if isinstance(store := program.parent(slot), ast.Assign):
+        work.routes.stores[slot] = store.value
     if making not in done:
         done.add(making)
         shape, tf = (

@@ -43,6 +43,8 @@ class Routes:
         self.paths: dict[Located, set[Path]] = {}
         self.links: dict[tuple[Located, Path], list[Link]] = defaultdict(list)
         self.origins: dict[Located, list[Node] | ast.expr] = {}  # as recorded, or like the array made there
+        self.arguments: dict[Located, ast.expr] = {}  # what `numpy_function` is given for a parameter
+        self.stores: dict[ast.expr, ast.expr] = {}  # for each slot of an array, what is put there
         self.computations: dict[Located, Computation] = {}
         self.returns: set[Step] = set()
         self._pending: list[tuple[Located, Path]] = []

@@ -16,6 +16,7 @@ from tapemagic.syntax.edits.arrays.journey import Journey
 from tapemagic.syntax.edits.arrays.routes import Routes
 from tapemagic.syntax.edits.arrays.sandbox import LARGEST, TooLarge
 from tapemagic.syntax.edits.arrays.trail import Path
+from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import Unsafe, need
 from tapemagic.syntax.modules import Located
 from tapemagic.syntax.values import MISSING
@@ -65,8 +66,8 @@ class Samples:
         examples: Examples,
         is_left_alone: Callable[[Located], bool] = lambda _: False,
     ) -> None:
-        self._is_left_alone = is_left_alone
         self._routes, self._journey, self._examples = routes, journey, examples
+        self._is_left_alone = is_left_alone
         self._program = journey.program
         self._found: dict[object, Any] = {}
         self._last_round: dict[object, Any] = {}
@@ -86,7 +87,7 @@ class Samples:
         found = self.known(node)
         if found is None:
             code = ast.unparse(node)
-            need(node not in self._foreign, f"`{code}` is no plain array or number")
+            need(node not in self._foreign, f"`{code}` may not be a plain array or number")
             left = [tensors.as_tensor(each.old) for each in self._drawn(self._journey.left, code)[::2]]
             return _options(code, [*self._examples.guesses(code), *left])
         return [each._replace(new=each.old) for each in found] if self._routes.is_array(node) else found
@@ -167,9 +168,8 @@ class Samples:
         samples = []
         for value, is_iterated, position, is_appended in found or ():
             if (given := self.of(value) if is_appended else self.known(value)) is None:
-                self._foreign |= (
-                    {at} if value in self._foreign and not is_iterated and position is None else set()
-                )
+                if value in self._foreign and not is_iterated and position is None:
+                    self._foreign.add(at)
                 return None
             given = [*_picked(given, 0), *_picked(given, -1)] if is_iterated else given
             given = given if position is None else _picked(given, position)
@@ -180,6 +180,9 @@ class Samples:
         routes, found = self._routes, []
         if origin := routes.origins.get(node):
             found = self._drawn(origin, ast.unparse(node)) if isinstance(origin, list) else self._like(origin)
+        elif given_as := routes.arguments.get(node):
+            found = [each._replace(old=np.asarray(each.old)) for each in self.known(given_as) or ()]
+            found = found or self._drawn(self._journey.left, ast.unparse(node))
         elif node in routes.computations:
             return _picked(self._results(node), 0) if path else self._results(node)
         for source, inner, rows in routes.links[node, path]:
@@ -187,6 +190,10 @@ class Samples:
             for _ in range(rows):
                 given = _picked(given, 0)
             found += given
+        if len(path) == 1:
+            found += (
+                one for each in _beside(self._program, node) if not self._paths(each) for one in self.of(each)
+            )
         if not path and isinstance(node, ast.Name | ast.Attribute):  # what it holds in a loop's first round
             others = [each for each in bindings.of(self._program, node) or () if each.is_plain]
             for each in others:
@@ -277,7 +284,11 @@ class Samples:
         """Those of an expression beside the route. It may still see a tensor, as `a.shape` does."""
         operands = self.operands(node)
         unknown = [each for each in operands if self.known(each) is None]
-        if getattr(node, "func", None) in unknown or self._foreign.intersection(unknown):
+        if isinstance(node, ast.Call) and node.func in unknown:
+            if sandbox.has_own_operators(self._program.qualified(node.func)):
+                self._foreign.add(node)
+            return None
+        if self._foreign.intersection(unknown):
             return None
         if math.prod(len(self.of(each)) for each in operands) > _MOST_BESIDE and not self._sees_route(node):
             return None
@@ -307,6 +318,17 @@ def preview(routes: Routes, journey: Journey, node: ast.expr) -> list[Any]:
 def meet(one: Choices, other: Choices) -> Choices | None:
     shared = {key: one[key] & other[key] for key in one.keys() & other.keys()}
     return {**one, **other, **shared} if all(shared.values()) else None
+
+
+def _beside(program: Program, display: Located) -> list[ast.expr]:
+    """The items that a loop or an index may take for one another."""
+    parent = program.parent(display)
+    is_unpacked = isinstance(parent, ast.Assign) and isinstance(parent.targets[0], ast.Tuple)
+    if isinstance(display, ast.Tuple) and (
+        is_unpacked or isinstance(parent, ast.Return | ast.Yield | ast.ListComp)
+    ):
+        return []
+    return display.values if isinstance(display, ast.Dict) else getattr(display, "elts", [])
 
 
 def _options(name: str, values: Iterable[Any]) -> list[Sample]:

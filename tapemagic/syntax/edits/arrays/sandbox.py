@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import builtins
 import copy
 import math
 import sys
@@ -14,15 +13,20 @@ from typing import Any
 import numpy as np
 
 from tapemagic.syntax.edits import names
-from tapemagic.syntax.edits.arrays import equals
+from tapemagic.syntax.edits.arrays import equals, tensors
 from tapemagic.syntax.edits.refusal import Unsafe
 from tapemagic.syntax.modules import Located
-from tapemagic.syntax.values import MISSING
+from tapemagic.syntax.values import MISSING, fields_of, is_a
 
 LARGEST = 2**20  # elements of one array
 
 _BUILTINS = "abs bool enumerate float int len list max min pow range reversed round slice sum tuple zip"
-_NUMPY = "argmax argmin argsort diag isfinite isnan newaxis ones_like shape tril triu zeros_like"
+_NUMPY = (
+    "argmax argmin argsort around broadcast_to column_stack corrcoef count_nonzero cov cumprod diag "
+    "diag_indices flatnonzero flip ix_ linalg.pinv linalg.solve median meshgrid moveaxis newaxis nonzero "
+    "ones_like pad percentile repeat roll round shape size split swapaxes take tile tril tril_indices triu "
+    "triu_indices unique zeros_like"
+)
 _PURE = frozenset(
     equals.BY_FULL_NAME.keys()
     | {f"numpy.{name}" for name in _NUMPY.split()}
@@ -49,12 +53,15 @@ def library_object(full_name: str) -> object:
         return partial(_draw, name, np.random.RandomState(0)) if name in _DRAWS else MISSING
     if module == "numpy" and name in _MAKERS:
         return partial(_make, getattr(np, name), 2 if name in ("eye", "identity") else 1)
-    found = vars(builtins if module == "builtins" else sys.modules.get(module, math)).get(name, MISSING)
-    is_constant = module in ("numpy", "math") and isinstance(found, float | np.ufunc)
-    is_dtype = (isinstance(found, type) and issubclass(found, np.generic)) or (
-        module == "tensorflow" and type(found).__name__ == "DType"
-    )
+    found = fields_of(sys.modules.get(module)).get(name, MISSING)
+    is_constant = module in ("numpy", "math") and is_a(found, (float, np.ufunc))
+    is_dtype = module in ("numpy", "tensorflow") and tensors.is_dtype(found)
     return found if full_name in _PURE or is_constant or is_dtype else MISSING
+
+
+def has_own_operators(maker: str) -> bool:
+    """Whether the function makes a matrix or a masked array, for which no plain array can stand."""
+    return maker in ("numpy.matrix", "numpy.asmatrix") or maker.startswith(("scipy.sparse.", "numpy.ma."))
 
 
 def is_method(name: str) -> bool:
@@ -100,7 +107,7 @@ def function_of(
                     node = ast.Call(ast.Name("_draw", ast.Load()), given, node.keywords)
             return self.generic_visit(node)
 
-    body = Abstract().visit(copy.deepcopy(code))
+    body = Abstract().visit(parsed(ast.unparse(code)))
     statement = body if isinstance(body, ast.stmt) else ast.Assign([ast.Name("_result", ast.Store())], body)
     (result,) = names.bound(statement)
     compiled = compile(ast.fix_missing_locations(ast.Module([statement], [])), __file__, "exec")
@@ -123,7 +130,9 @@ def _draw(name: str, generator: object, *args: Any, **options: Any) -> Any:
 
 def _make(function: Callable[..., Any], power: int, *args: Any, **options: Any) -> Any:
     given = (each if isinstance(each, tuple | list) else [each] for each in (*args, *options.values()))
-    lengths = [abs(each) for group in given for each in group if isinstance(each, int | np.integer) and each]
+    lengths = [
+        abs(int(each)) for group in given for each in group if isinstance(each, int | np.integer) and each
+    ]
     if math.prod(lengths) ** power > LARGEST:
         raise TooLarge
     return function(*args, **options)

@@ -209,7 +209,28 @@ def is_aside(program: Program, node: ast.expr) -> bool:
     return False
 
 
+def _is_changed_by_callee(program: Program, node: ast.expr) -> bool:
+    """Whether it is given to a function of the user's that changes that parameter in place."""
+    call = next((each for each in program.around(node) if not isinstance(each, ast.keyword)), None)
+    if not isinstance(call, ast.Call):
+        return False
+    for function in (each for each in program.nodes(ast.FunctionDef, call) if each.name == callee_name(call)):
+        own = (name for name, given in calls.passed(program, call, function).items() if given is node)
+        for use, _ in (each for name in own for each in of_parameter(program, function, name, ())):
+            parent = program.parent(use)
+            is_stored = (
+                isinstance(parent, ast.Subscript) and parent.value is use and not names.is_read(parent)
+            )
+            if is_stored or not names.is_read(use) or _is_changed_here(program, use):
+                return True
+    return False
+
+
 def is_changed_in_place(program: Program, node: ast.expr) -> bool:
+    return _is_changed_here(program, node) or _is_changed_by_callee(program, node)
+
+
+def _is_changed_here(program: Program, node: ast.expr) -> bool:
     parent = program.parent(node)
     if isinstance(parent, ast.Call):
         return callee_name(parent) in ("shuffle", "fill_diagonal", "copyto", "put", "putmask")

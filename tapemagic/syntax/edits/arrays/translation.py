@@ -98,6 +98,10 @@ class Translation:
         if trail.is_aside(self.program, node):
             return self._keep_array(node, path)
         match parent:
+            case ast.BinOp() if path:  # beside an array, a list is added to it and not joined
+                sides = (each for each in operands(parent) if each is not node)
+                values = (one for each in sides for one in samples.preview(self.routes, self.journey, each))
+                need(not any(isinstance(each, np.ndarray) for each in values))
             case (
                 ast.Assign(targets=[ast.Subscript() as slot]) | ast.AugAssign(target=ast.Subscript() as slot)
             ):

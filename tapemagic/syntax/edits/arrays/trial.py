@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,7 @@ class Trial:
             self._cases = self._as_recorded(self._samples.settle(steps))
             if not (untried := [each for each in steps if not self._cases[each]]):
                 self._need_no_shared_updates()
+                self._need_fitting_slots()
                 return
         first = min(untried, key=lambda each: (each.end_lineno, each.end_col_offset))
         raise Unsafe(f"{_named(first)} could not be tried on small arrays")
@@ -65,6 +67,10 @@ class Trial:
         dtype = self._routes.computations[step].dtype or self._journey.dtype
         nodes, is_exit = self._samples.operands(step), self._routes.is_exit(step)
 
+        # Operands that the edit gives the same text are one in the new code.
+        last = {ast.unparse(sandbox.parsed(self._draft.text(each))): each for each in nodes}.values()
+        carried = [each in last and (is_exit or each in self._routes.paths) for each in nodes]
+
         def run(*values: Any) -> Any:
             pairs = zip(nodes, values, strict=True)
             given = (iter(each) if isinstance(node, ast.GeneratorExp) else each for node, each in pairs)
@@ -78,13 +84,9 @@ class Trial:
                     kinds.add(kind)
                     tensors.rehearse(run, values, self._journey.is_compiled)
                 result = run(*values)
-                if fault := tensors.difference(result, case.result, dtype):
+                if fault := tensors.difference(result, case.result, dtype, values):
                     return fault
-                asked = [
-                    value
-                    for node, value in zip(nodes, values, strict=True)
-                    if is_exit or node in self._routes.paths
-                ]
+                asked = list(itertools.compress(values, carried))
                 if tensors.tensors_in(asked) and not (has_gradient and tensors.tensors_in(result)):
                     has_gradient = tensors.has_gradient(run, values, asked)
                     if not has_gradient:
@@ -112,6 +114,16 @@ class Trial:
                     for step, found in cases.items()
                 }
         return cases
+
+    def _need_fitting_slots(self) -> None:
+        """NumPy spreads a smaller value over the slot."""
+        for slot, value in self._routes.stores.items():
+            wanted, given = (
+                {tuple(np.shape(one.old)) for one in self._samples.known(each) or ()}
+                for each in (slot, value)
+            )
+            is_unknown = not (wanted and given)
+            need(is_unknown or wanted & given, f"{_named(value)} is spread over {_named(slot)} by NumPy")
 
     def _need_no_shared_updates(self) -> None:
         """Also on a branch that stays in NumPy, which now works on a copy."""
