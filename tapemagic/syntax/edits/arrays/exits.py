@@ -9,7 +9,7 @@ from functools import partial
 
 from tapemagic.syntax.context import operands, parameters
 from tapemagic.syntax.edits import calls, names
-from tapemagic.syntax.edits.arrays import trail
+from tapemagic.syntax.edits.arrays import equals, trail
 from tapemagic.syntax.edits.arrays.journey import Journey
 from tapemagic.syntax.edits.arrays.routes import Computation
 from tapemagic.syntax.edits.arrays.translation import Translation
@@ -17,7 +17,7 @@ from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.refusal import Unsafe, need
 from tapemagic.syntax.edits.variables import buffers, retire
 from tapemagic.syntax.edits.variables.holder import Holder
-from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.syntax.modules import argument, brief, callee_name
 from tapemagic.trace import Line, Node, Trace
 
 _READERS = ("convert_to_numpy", "get_value", "eval")
@@ -99,7 +99,11 @@ def _start_call(work: Translation, call: ast.Call, given: list[Node]) -> None:
     elif name in ("constant", "convert_to_tensor"):
         work.unwrap(call)
     else:
-        need(call.args and (full or name == "float"), f"tapemagic knows no TensorFlow equal of `{name}`")
+        is_known = full in equals.BY_FULL_NAME or (name == "float" and not full)
+        need(
+            call.args and is_known,
+            f"tapemagic knows no op with a gradient to replace `{brief(call.func) or name}`",
+        )
         _need_tensors_from_callers(work, call)
         (work.translate if full else work.builtin)(call)
 
