@@ -1,6 +1,6 @@
 """What TensorFlow's ops mean. Whether one has a gradient is not here: the registry is asked."""
 
-from tapemagic.trace import Kind
+from tapemagic.trace import Action, Kind
 
 
 def _names(text: str) -> frozenset[str]:
@@ -64,6 +64,14 @@ def kind_of(op: str) -> Kind:
     if "Dataset" in op or op in ("PyFunc", "PyFuncStateless"):
         return "exit"
     return "read" if op == "ReadVariableOp" else "stop" if op == "StopGradient" else "op"
+
+
+def action_of(op: str) -> Action | None:
+    if kind_of(op) == "write":
+        return None if op == "MakeIterator" else "writes"
+    if is_sampling(op) or op.startswith(("Rng", "IteratorGetNext")) or "TruncatedNormal" in op:
+        return "draws"
+    return "makes-weights" if op == "VarHandleOp" else None
 
 
 def is_sampling(op: str) -> bool:

@@ -16,7 +16,7 @@ from tapemagic.diagnose.scene import Scene
 from tapemagic.report import Finding, GradientCall, Report, Unseen
 from tapemagic.settings import Settings
 from tapemagic.syntax.modules import Modules
-from tapemagic.trace import Event, Line, Missed, Readings, Trace
+from tapemagic.trace import Acted, Event, Line, Missed, Readings, Trace
 
 _MOST_ALIKE = 64  # claims of one cause at one line of one call, each about other sources
 
@@ -46,6 +46,8 @@ class Diagnosis:
     def add_event(self, event: Event) -> None:
         if isinstance(event, Missed):
             self.add_unseen(gaps.sentence(event.gap), event.gap.line)
+        elif isinstance(event, Acted):
+            self.check.modules.actions.add(event)
         for notice in self._on_event:
             notice(event)
 

@@ -9,41 +9,45 @@ from tapemagic.diagnose.afterwards import with_reruns
 from tapemagic.diagnose.cause import Cause
 from tapemagic.diagnose.claims import Claim
 from tapemagic.report import Finding
-from tapemagic.syntax.edits import FOLLOWS, Fix, Unsafe
+from tapemagic.syntax.edits import FOLLOWS, Fix, Unsafe, need
 from tapemagic.syntax.edits.splices import as_edits
 from tapemagic.syntax.modules import Modules
+
+_NO_MECHANICAL_FIX = "how to mend this is a choice that only you can make"
+_UNKNOWN_FORM = "no edit is known to be safe for code of this form"
+_FOLLOWS = "it should go once the other findings are mended"
+_CLASHES = "its edit overlaps another finding's: apply that one, and check again"
 
 
 def with_edits(
     merged: Sequence[tuple[Finding, Sequence[Claim]]], causes: Mapping[str, Cause], modules: Modules
 ) -> list[Finding]:
-    """Each finding comes with its claims, of which the first speaks.
-
-    Edits are offered only where every error and warning has some. A fault that needs the user's judgement
-    often calls for another design, and mending around it would leave a program that is still wrong.
-    """
+    """Each finding comes with its claims, of which the first speaks. One with no edit is told why."""
     offers: dict[str, Fix] = {}
-    for finding, claims in merged:
-        if finding.severity != "note":
-            if (fix := _fix_of(claims, causes, modules)) is None:
-                return [finding for finding, _ in merged]
-            offers |= {} if fix is FOLLOWS else {finding.id: fix}
+    reasons: dict[str, str] = {}
+    for finding, claims in (each for each in merged if each[0].severity != "note"):
+        try:
+            offers[finding.id], reasons[finding.id] = _fix_of(claims, causes, modules), _CLASHES
+        except Unsafe as refusal:
+            reasons[finding.id] = str(refusal) or _UNKNOWN_FORM
     joint = _joined(offers, modules)
-    return [_with(each, joint[each.id], modules) if each.id in joint else each for each, _ in merged]
+    return [
+        _with(each, joint[each.id], modules)
+        if each.id in joint
+        else dataclasses.replace(each, no_edit=reasons.get(each.id))
+        for each, _ in merged
+    ]
 
 
-def _fix_of(claims: Sequence[Claim], causes: Mapping[str, Cause], modules: Modules) -> Fix | None:
+def _fix_of(claims: Sequence[Claim], causes: Mapping[str, Cause], modules: Modules) -> Fix:
     """Each fault on the line needs a fix. One that clashes with the others waits for the next check."""
     found = FOLLOWS
     for claim in (each for each in claims if each.effect.severity != "note"):
-        try:
-            fix = causes[claim.cause].fix(claim)
-        except Unsafe:
-            return None
-        if fix is None or not (fix is FOLLOWS or _applies(fix, modules)):
-            return None
+        fix = need(causes[claim.cause].fix(claim), _NO_MECHANICAL_FIX)
+        need(fix is FOLLOWS or as_edits(fix.splices, modules))
         both = _together([found, fix])
         found = both if _applies(both, modules) else found
+    need(found.splices, _FOLLOWS)
     return found
 
 
@@ -64,7 +68,10 @@ def _joined(offers: Mapping[str, Fix], modules: Modules) -> dict[str, Fix]:
 def _together(fixes: Sequence[Fix]) -> Fix:
     splices = frozenset(splice for each in fixes for splice in each.splices)
     new_names = frozenset(name for each in fixes for name in each.new_names)
-    return Fix(splices, "exact" if all(each.safety == "exact" for each in fixes) else "review", new_names)
+    caution = ", and ".join(dict.fromkeys(filter(None, (each.caution for each in fixes)))) or None
+    return Fix(
+        splices, "exact" if all(each.safety == "exact" for each in fixes) else "review", new_names, caution
+    )
 
 
 def _applies(fix: Fix, modules: Modules) -> bool:
@@ -75,5 +82,7 @@ def _applies(fix: Fix, modules: Modules) -> bool:
 
 
 def _with(finding: Finding, fix: Fix, modules: Modules) -> Finding:
-    edited = dataclasses.replace(finding, edits=as_edits(fix.splices, modules), safety=fix.safety)
+    edited = dataclasses.replace(
+        finding, edits=as_edits(fix.splices, modules), safety=fix.safety, caution=fix.caution
+    )
     return with_reruns(edited, fix, modules)

@@ -107,6 +107,7 @@ class Recorder:
                     state.patches.active = True
                 state.modules, state.recording = modules, object()
             self._flush()
+            state.actions.clear()
             state.settings = {**state.settings, listener: settings}
             state.listeners = [*state.listeners, listener]
 

@@ -11,16 +11,17 @@ from typing import Any, ClassVar, Protocol
 
 import tensorflow as tf
 
+from tapemagic import ops
 from tapemagic.record import internals, interrupts
 from tapemagic.record.graph_notes import GraphNotes, OpNote, PythonBodies, has_notes, notes_of, set_notes
 from tapemagic.record.internals import Graph, Operation
 from tapemagic.record.patches import Patches
 from tapemagic.record.provenance import Provenance
-from tapemagic.record.sites import Sites
-from tapemagic.record.values import Tape, Value
+from tapemagic.record.sites import IN_KERAS, IN_OPTIMIZER, Sites
+from tapemagic.record.values import Site, Tape, Value
 from tapemagic.settings import Settings
 from tapemagic.syntax.modules import Modules
-from tapemagic.trace import Event, Gap, GapKind, Line, Listener, Missed, Readings, Trace
+from tapemagic.trace import Acted, Action, Event, Gap, GapKind, Line, Listener, Missed, Readings, Trace
 from tapemagic.workspace import Workspace
 
 
@@ -69,6 +70,7 @@ class State:
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
         self.recording = object()  # renewed as checks come and go, to tell older notes by
+        self.actions: set[tuple[Action, Site]] = set()  # that the listeners know of
         self.settings: dict[Listener, Settings] = {}
         self.handle = weakref.ref(self)
         self.patches = Patches(self.fault)
@@ -100,6 +102,8 @@ class State:
         tapes, clock, site = self.recording_tapes(), self.provenance.tick(), self.sites.here()
         forward = getattr(self.thread.differentiating, "name", None)
         self.notes_on(op.graph).ops[op.name] = OpNote(tapes, clock, internals.keras_scope(), site, forward)
+        if action := ops.action_of(op.type):
+            self.acted(action, site)
 
     @contextmanager
     def muted(self) -> Iterator[None]:
@@ -136,6 +140,12 @@ class State:
     def tell(self, event: Event) -> None:
         for listener in self.listeners:
             listener.on_event(event)
+
+    def acted(self, action: Action, site: Site) -> None:
+        if (action, site) not in self.actions and site.line:
+            self.actions.add((action, site))
+            is_keras_own = action == "writes" and site.through & (IN_KERAS | IN_OPTIMIZER) == IN_KERAS
+            self.event(Acted("keeps-state" if is_keras_own else action, (site.line, *site.callers)))
 
     def missed(self, kind: GapKind, line: Line | None, name: str = "", detail: str = "") -> None:
         self.event(Missed(Gap(kind, line, name, detail)))

@@ -76,6 +76,7 @@ class Tapes:
         if (yield None).error:
             return
         self._state.patches.bypass.close()  # an optimizer may take gradients of its own
+        self._state.acted("opens-tape", self._state.sites.here())
         if is_new:
             previous = self._by_id.get(id(user_tape), (None, None))[1]
             if previous:

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 
-from tapemagic.trace import Line
+from tapemagic.trace import Acted, Line
 from tapemagic.workspace import Workspace
 from tapemagic.workspace.files import split_lines
 
@@ -128,10 +128,11 @@ _parsed = lru_cache(maxsize=128)(Module)  # the next check reads the same cells 
 
 
 class Modules:
-    """Parses each file once."""
+    """Parses each file once, and holds what the recorder saw their lines do."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+        self.actions: set[Acted] = set()
         self._parsed: dict[str, Module] = {}
 
     def __getitem__(self, filename: str) -> Module:

@@ -1,11 +1,13 @@
 """What the recorder saw: plain frozen data that holds no tensors."""
 
-from tapemagic.trace.events import Event, Listener, Missed, Refusal
+from tapemagic.trace.events import Acted, Action, Event, Listener, Missed, Refusal
 from tapemagic.trace.gaps import Gap, GapKind
 from tapemagic.trace.readings import Backflow, Readings, Spread, Units
 from tapemagic.trace.structure import Asked, Derivative, Kind, Line, Node, Shape, Timing, Trace
 
 __all__ = [
+    "Acted",
+    "Action",
     "Asked",
     "Backflow",
     "Derivative",

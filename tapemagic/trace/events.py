@@ -28,6 +28,23 @@ class Refusal(Event):
     identities: tuple[int, ...] = ()  # of `sources`
 
 
+Action = Literal[
+    "draws",  # random numbers, or an iterator's next element
+    "writes",  # to a variable, by hand or through an optimizer
+    "keeps-state",  # Keras wrote to a layer's or a metric's own variable
+    "makes-weights",
+    "opens-tape",
+]
+
+
+@dataclass(frozen=True)
+class Acted(Event):
+    """What a line did beside computing. It is told once for each way in which the line was reached."""
+
+    action: Action
+    lines: tuple[Line, ...]  # the user's, innermost first
+
+
 @dataclass(frozen=True)
 class Missed(Event):
     gap: Gap

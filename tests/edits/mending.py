@@ -19,6 +19,7 @@ class Mending(NamedTuple):
     after: str
     safeties: set
     outcome: cells.Outcome  # of the last run
+    left: set  # the causes that had no edit in the first run
 
 
 class Call(NamedTuple):
@@ -34,6 +35,7 @@ def faults(report):
 def mend(program):
     before = after = cells.LABEL.sub("", program)
     safeties, outcome = set(), cells.run(before)
+    left = {each.cause for each in faults(outcome.report) if not each.edits}
     for _ in range(ROUNDS):
         offered = [each for each in outcome.report.findings if each.edits]
         if offered:
@@ -44,15 +46,15 @@ def mend(program):
                 applied(text, [each for each in edits if each.cell == count]) for count, text in texts
             )
             outcome = cells.run(after)
-    return Mending(before, after, safeties, outcome)
+    return Mending(before, after, safeties, outcome, left)
 
 
 def assert_mended(mending):
     assert mending.safeties, mending.outcome.report
-    assert not (mending.outcome.error or faults(mending.outcome.report)), (
-        f"{mending.after}\n{mending.outcome}"
-    )
-    if mending.safeties == {"exact"}:
+    remaining = faults(mending.outcome.report)
+    is_mended = all(each.no_edit and each.cause in mending.left for each in remaining)
+    assert is_mended and (remaining or not mending.outcome.error), f"{mending.after}\n{mending.outcome}"
+    if mending.safeties == {"exact"} and not remaining:
         assert_exact(mending.before, mending.after)
 
 

@@ -13,7 +13,7 @@ from tapemagic.diagnose.evidence.updates import Updates
 from tapemagic.diagnose.losses.layers import LayerCause, Reads
 from tapemagic.diagnose.prose import listed
 from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, need
+from tapemagic.syntax.edits import Draft, Fix, Unsafe, actions, need
 from tapemagic.syntax.modules import Modules
 from tapemagic.syntax.walk import parameters
 from tapemagic.trace import Line
@@ -106,9 +106,8 @@ def _pass_training(draft: Draft, line: Line) -> None:
     call = draft.program.modules[line.filename].node_at(line)
     if not isinstance(call, ast.Call) or len(call.args) != 1:
         raise Unsafe
-    blocks = [each for each in draft.program.around(call) if isinstance(each, ast.With)]
-    is_taped = any("GradientTape" in ast.unparse(item) for block in blocks for item in block.items)
-    need(is_taped, "the function may serve for prediction too")
+    is_taped = any(actions.is_tape_block(draft.program, each) for each in draft.program.around(call))
+    need(is_taped, "the function that calls the model may serve for prediction too")
     draft.set_argument(call, "training", "True")
 
 

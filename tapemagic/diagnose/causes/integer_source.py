@@ -41,7 +41,9 @@ class IntegerSource(Cause):
     def fix(self, claim: Claim) -> Fix:
         scene = need(claim.scene)
         draft, sources = ran.draft_of(scene.modules, scene.trace), scene.mask(claim.sources)
-        need(not sources & ~scene.flow.at_targets(scene.flow.reach), "it is no part of the target")
+        need(
+            not sources & ~scene.flow.at_targets(scene.flow.reach), "the target does not depend on the source"
+        )
         floats.make_floats(draft, scene.trace, members(sources))
         return draft.finish("review")
 

@@ -117,7 +117,7 @@ class LeftOut(Cause):
         held, made = need(claim.detail)
         nodes = need(claim.scene).nodes
         dtypes = {each.dtype for each in nodes if each.kind == "variable" and each.identity == held.variable}
-        need(dtypes == {"float32"}, "Keras may give it another type")
+        need(dtypes == {"float32"}, "Keras may give the variable another dtype")
         draft = Draft(self.check.modules, need(made))
         statement = need(draft.program.statement_at(made))
         holder = need(draft.program.class_of(statement))
@@ -202,7 +202,10 @@ def _make_keras_variables(draft: Draft, within: ast.stmt) -> None:
     calls = [each for each in ast.walk(within) if isinstance(each, ast.Call)]
     for call in need([each for each in calls if program.qualified(each.func) == "tensorflow.Variable"]):
         need(len(call.args) == 1 and {each.arg for each in call.keywords} <= {"name", "dtype", "trainable"})
-        need(not any(each.arg == "name" and "/" in ast.unparse(each.value) for each in call.keywords))
+        named = (each for one in call.keywords if one.arg == "name" for each in ast.walk(one.value))
+        need(
+            all("/" not in str(getattr(each, "value", "")) for each in named), "Keras allows no `/` in a name"
+        )
         draft.replace(call.func, draft.name("keras.Variable", call))
     stored = {
         each.attr for each in ast.walk(within) if isinstance(each, ast.Attribute) and not names.is_read(each)
@@ -210,11 +213,14 @@ def _make_keras_variables(draft: Draft, within: ast.stmt) -> None:
     uses = [
         each for each in program.nodes(ast.Attribute, within) if getattr(each.value, "attr", "") in stored
     ]
-    need({each.attr for each in uses} <= _IN_BOTH_VARIABLES, "Keras's variables lack a method that it uses")
+    need(
+        {each.attr for each in uses} <= _IN_BOTH_VARIABLES,
+        "the code uses a method that Keras's variables lack",
+    )
     watches = [each for each in program.nodes(ast.Call, within) if callee_name(each) == "watch"]
     need(
         not any(getattr(each, "attr", "") in stored for each in names.inside(*watches)),
-        "a tape would refuse it",
+        "a tape's `watch` would refuse a Keras variable",
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from tapemagic.diagnose.losses.values import Nodes
 from tapemagic.diagnose.losses.written import Written
 from tapemagic.diagnose.naming import action
 from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, need
+from tapemagic.syntax.edits import Fix, Unsafe, need
 from tapemagic.trace import Line, Node
 
 _TWICE = Effect("warning", "probabilities are used as logits")
@@ -92,7 +93,10 @@ class LogitsMismatch(Cause):
         taker = scene.nodes[claim.nodes[0]]
         loss = written.loss_of(scene, taker) if written.is_stock_loss(scene, taker) else None
         if claim.effect is _RAW:
-            need(values.is_layer_output(scene.nodes, claim.detail), "an activation is in the way")
+            need(
+                values.is_layer_output(scene.nodes, claim.detail),
+                "the scores pass through an activation, so they are no logits",
+            )
             need(
                 all(
                     values.raw_score(scene.nodes, each.prediction) is not None
@@ -113,8 +117,23 @@ class LogitsMismatch(Cause):
         given = {values.origin(scene.nodes, each.given) for each in group}
         lines = {scene.nodes[each.second].line for each in group}
         others = [use for use, _ in values.uses(scene.flow, first) if use not in given]
-        need(all(scene.nodes[use].line in lines for use in others), "something needs the probabilities")
-        return logit_edits.remove_squashing(scene, first)
+        # A fix that leaves the model's output as it is comes first.
+        removal: Fix | Unsafe
+        try:
+            need(
+                all(scene.nodes[use].line in lines for use in others), "the loss also needs the probabilities"
+            )
+            removal = logit_edits.remove_squashing(scene, first, [each.second for each in group])
+            if not removal.caution:
+                return removal
+        except Unsafe as refusal:
+            removal = refusal
+        with contextlib.suppress(Unsafe):
+            need(_is_given_straight(scene, group))
+            return logit_edits.take_probabilities(scene, group[0].second)
+        if isinstance(removal, Unsafe):
+            raise removal
+        return removal
 
 
 def _served(scene: Scene, loss: Written | None, takes_logits: bool) -> list[CrossEntropy]:
@@ -184,10 +203,14 @@ def _clipped_score(flow: Flow, entropy: CrossEntropy) -> int | None:
 
 def _could_take_probabilities(scene: Scene, group: list[Twice], loss: Written | None) -> bool:
     """Whether `from_logits=False` is all that it takes."""
+    return _is_given_straight(scene, group) and logit_edits.says_logits(loss)
+
+
+def _is_given_straight(scene: Scene, group: list[Twice]) -> bool:
     nodes, twice = scene.nodes, group[0]
     is_alike = values.squashing(nodes, twice.first) == _kind(nodes[twice.second])
     is_direct = len(group) == 1 and values.origin(nodes, twice.given) == twice.first
-    return is_alike and is_direct and logit_edits.says_logits(loss)
+    return is_alike and is_direct
 
 
 def _twice(scene: Scene, group: list[Twice]) -> Wording:
@@ -208,8 +231,8 @@ def _twice(scene: Scene, group: list[Twice]) -> Wording:
     else:
         label = f"{action(scene, second)} takes logits, and is given {given}"
     fix = f"remove the {kind}{scene.place(first) or ' that comes first'}"
-    place = written.activation(scene, kind) if first.in_stock_layer else None
-    related = [(f"the first {kind}", place.line if place else scene.line(first))]
+    places = written.activations(scene, kind) if first.in_stock_layer else []
+    related = [(f"the first {kind}", places[0].line if len(places) == 1 else scene.line(first))]
     related += [("the loss is chosen here", loss.line)] if loss else []
     related += [("they are used as logits here too", scene.line(nodes[each.second])) for each in group[1:3]]
     return Wording(
@@ -218,7 +241,8 @@ def _twice(scene: Scene, group: list[Twice]) -> Wording:
         "and a confident mistake gets almost no gradient",
         f"make the loss with `from_logits=False`, or {fix}"
         if _could_take_probabilities(scene, group, loss)
-        else f"{fix}, and apply it only where you need probabilities",
+        else f"{fix}, and apply it only where you need probabilities"
+        + (", or use a loss that takes them" if twice.is_loss and _is_given_straight(scene, group) else ""),
         tuple(related),
     )
 

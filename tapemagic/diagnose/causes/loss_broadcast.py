@@ -10,7 +10,7 @@ from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.losses import pairs
 from tapemagic.diagnose.losses.pairs import Dimensions, Meeting
 from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, need
+from tapemagic.syntax.edits import Draft, Fix, Unsafe, names, need, ran, sharing
 from tapemagic.syntax.modules import brief, callee_name
 
 _ACCIDENT = Effect("warning", "the loss pairs each example with every other one")
@@ -59,16 +59,28 @@ class LossBroadcast(Cause):
 
     def fix(self, claim: Claim) -> Fix:
         scene, group = need(claim.scene), claim.detail
-        draft = Draft(scene.modules, *(scene.line(scene.nodes[each.node]) for each in group))
+        draft = ran.draft_of(scene.modules, scene.trace)
+        changed: list[tuple[ast.expr, int]] = []
         for meeting in group:
             side, (flat, column) = _side_to_change(scene, meeting), sorted(meeting.shapes, key=len)
             if side is None or len(flat) != 1 or column[1:] != (1,):
-                raise Unsafe
-            code = need(_operands(scene, meeting))[side]
-            if len(meeting.shapes[side]) == 1:
-                draft.replace(code, _column(draft, scene, code, meeting.operands[side]))
-            else:
-                draft.replace(code, f"{draft.operand(code)}[:, 0]")
+                raise Unsafe("no single operand's shape can be changed to mend it")
+            changed.append((need(_operands(scene, meeting), "the shapes meet inside a library")[side], side))
+        paths = [ran.lines_of(scene.nodes[each.node]) for each in group]
+        done: set[ast.expr] = set()
+        for meeting, (code, side), lines in zip(group, changed, paths, strict=True):
+            reads = [each for each, _ in changed if names.same(each, code)]
+            code = sharing.at_the_call(draft.program, reads, lines) or code
+            sharing.need_no_other_callers(draft.program, code, {line for each in paths for line in each})
+            if code not in done:
+                is_flat = len(meeting.shapes[side]) == 1
+                new = (
+                    _column(draft, scene, code, meeting.operands[side])
+                    if is_flat
+                    else f"{draft.operand(code)}[:, 0]"
+                )
+                draft.replace(code, new)
+            done.add(code)
         return draft.finish("review")
 
 

@@ -15,7 +15,7 @@ from tapemagic.diagnose.flow import Flow
 from tapemagic.diagnose.losses.layers import LayerCause, Reads
 from tapemagic.diagnose.prose import listed
 from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, names, need
+from tapemagic.syntax.edits import Draft, Fix, actions, names, need
 from tapemagic.trace import Line
 from tapemagic.trace.layers import LayerCall
 
@@ -116,11 +116,12 @@ class LossesDropped(LayerCause):
             owners = [
                 draft.program.owner(names.root(callee.partition("[")[0]), at) for at in (used, statement)
             ]
-            need(owners[0] is owners[1], "the model has another name there")
+            need(owners[0] is owners[1], "the model has another name where the loss is computed")
             read = [each for each in draft.program.nodes(ast.Attribute, statement) if each.attr == "losses"]
             nearby = [each for each in read if draft.program.holds(draft.program.parent(statement), each)]
             need(
-                all(ast.unparse(each.value) != callee for each in nearby), "another sum would have them twice"
+                all(ast.unparse(each.value) != callee for each in nearby),
+                "another sum would then hold the model's losses twice",
             )
             terms.append(f"{draft.tf(statement)}.add_n({callee}.losses)")
         draft.insert_after(statement, f"{scene.trace.target_name} += {' + '.join(terms)}")
@@ -135,8 +136,10 @@ def _last_assignment(draft: Draft, scene: Scene) -> ast.stmt:
     bindings = [each for each in mentions if not names.is_read(each) and place(each) < place(call)]
     statement = draft.program.statement_of(need(bindings)[-1])
     block = draft.program.parent(statement)
-    if not (isinstance(block, ast.With) and any("GradientTape" in ast.unparse(each) for each in block.items)):
-        raise Unsafe
+    need(
+        actions.is_tape_block(draft.program, block),
+        "the loss gets its last value outside the tape's own block",
+    )
     return statement
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, names, need
-from tapemagic.syntax.modules import argument
+from tapemagic.syntax.context import operands, parameters
+from tapemagic.syntax.edits import Draft, Fix, Unsafe, actions, calls, names, need
+from tapemagic.syntax.edits.program import Program
+from tapemagic.syntax.modules import argument, callee_name
 from tapemagic.trace import Event, Line
 from tapemagic.trace.updates import Applied
 
@@ -101,20 +103,24 @@ class OptimizerRebuilt(Cause):
 
     def fix(self, claim: Claim) -> Fix:
         """Makes it once. A rate that changes from step to step is set where the optimizer was made."""
-        served = [each.is_steady for (line, _), each in self._series.items() if line == claim.line]
-        need(served == [True], "one optimizer cannot serve several sets of variables")
-        draft = Draft(self.check.modules, claim.line)
+        series, *others = (each for (line, _), each in self._series.items() if line == claim.line)
+        need(series.is_steady and not others, "one optimizer cannot serve several sets of variables")
+        draft = Draft(self.check.modules, claim.line, series.last.line)
         program = draft.program
         call = need(self.check.modules[claim.line.filename].call_at(claim.line))
         need(program.qualified(call.func).startswith("keras.optimizers."))
         statement = program.statement_of(call)
         anchor, changing = _outside_the_steps(draft, statement)
+        _need_same_variables(program, series.last.line, anchor)
         name = _name_for(draft, statement, call, anchor)
         rate = argument(call, 0, "learning_rate")
         settings = [
             each for each in (*call.args, *(each.value for each in call.keywords)) if each is not rate
         ]
-        need(not names.meet(names.read(call.func, *settings), changing), "its settings change")
+        need(
+            not names.meet(names.read(call.func, *settings), changing),
+            "the optimizer's settings change from step to step",
+        )
         setter = None
         if rate and names.meet(names.read(rate), changing):
             need(not claim.detail.rate.scheduled)
@@ -138,7 +144,13 @@ def _outside_the_steps(draft: Draft, statement: ast.stmt) -> tuple[ast.stmt, set
     around = program.around(statement)
     loops = [each for each in around if isinstance(each, ast.For | ast.While)]
     left = around[: around.index(loops[-1])] if loops else around
-    need(all(each in loops or _is_tape(each) for each in left), "a branch or a scope may matter to it")
+    need(
+        all(
+            each in loops or (actions.is_tape_block(program, each) and len(getattr(each, "items", ())) == 1)
+            for each in left
+        ),
+        "the optimizer is made inside a branch or a scope that may matter to it",
+    )
     if loops:
         return loops[-1], names.written(loops[-1])
     function = program.scope_of(statement)
@@ -155,8 +167,34 @@ def _outside_the_steps(draft: Draft, statement: ast.stmt) -> tuple[ast.stmt, set
     return function, names.local_names(function) | rebound
 
 
-def _is_tape(node: ast.AST) -> bool:
-    return isinstance(node, ast.With) and all("GradientTape" in ast.unparse(each) for each in node.items)
+def _need_same_variables(program: Program, applying: Line | None, anchor: ast.stmt) -> None:
+    """An optimizer serves one set of variables, so they must not come from a parameter or a loop's target."""
+    line = need(applying)
+    call = need(program.modules[line.filename].call_at(line))
+    need(program.holds(anchor, call), "the optimizer is handed to other code")
+    loops = (each for each in program.loops_around(call) if isinstance(each, ast.For))
+    varying = names.bound(*(each.target for each in loops))
+    varying |= set(parameters(anchor)) if isinstance(anchor, ast.FunctionDef) else set()
+    pending = [_variables_in(program, call)]
+    for each in pending:
+        read = [one for one in ast.walk(each) if isinstance(one, ast.Name)]
+        name = next((one.id for one in read if one.id in varying), None)
+        need(not name, f"`{name}` may stand for another model, which one optimizer could not serve as well")
+        pending += {
+            value for one in read for value in calls.values_of(program, one) if program.holds(anchor, value)
+        }.difference(pending)
+
+
+def _variables_in(program: Program, applying: ast.Call) -> ast.expr:
+    """Of a call of `apply`, `minimize` or `apply_gradients`."""
+    pairs = need(operands(applying))[0]
+    pairs = next(iter(calls.values_of(program, pairs)), pairs)
+    match pairs:
+        case ast.Call(func=ast.Name(id="zip"), args=[_, variables]):
+            return variables
+        case ast.List(elts=items) if callee_name(applying) == "apply_gradients":
+            return ast.List([getattr(each, "elts", [each])[-1] for each in items])
+    return argument(applying, 1, "trainable_variables", "var_list") or pairs
 
 
 def _name_for(draft: Draft, statement: ast.stmt, call: ast.Call, anchor: ast.stmt) -> str:
@@ -166,8 +204,14 @@ def _name_for(draft: Draft, statement: ast.stmt, call: ast.Call, anchor: ast.stm
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)]):
             own = [each for each in program.mentions(name, statement) if program.holds(anchor, each)]
-            need(not names.is_read(own[0]) and all(map(names.is_read, own[1:])), "the name has other uses")
+            need(
+                not names.is_read(own[0]) and all(map(names.is_read, own[1:])),
+                "the optimizer's name is also used for something else",
+            )
             is_local = program.owner(name, statement) is anchor
-            need(not (is_local and program.mentions(name, program.parent(anchor))), "a global has that name")
+            need(
+                not (is_local and program.mentions(name, program.parent(anchor))),
+                "a global already has the optimizer's name",
+            )
             return name
     raise Unsafe

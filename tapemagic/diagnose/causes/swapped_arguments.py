@@ -15,7 +15,7 @@ from tapemagic.diagnose.losses.explained import without_symptoms
 from tapemagic.diagnose.losses.values import Nodes
 from tapemagic.diagnose.naming import is_keras_own
 from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, need
+from tapemagic.syntax.edits import Draft, Fix, Unsafe, need, ran, sharing
 from tapemagic.syntax.modules import callee_name
 from tapemagic.syntax.walk import parameters
 from tapemagic.trace import Node
@@ -68,18 +68,30 @@ class SwappedArguments(Cause):
     def fix(self, claim: Claim) -> Fix:
         scene = need(claim.scene)
         need(claim.effect is _SWAPPED)
-        draft = Draft(scene.modules, claim.line)
+        draft = ran.draft_of(scene.modules, scene.trace)
         for entropy in claim.detail:
             is_probability = any(
                 values.squashing(scene.nodes, each) for each in _roots(scene.nodes, entropy.label)
             )
-            need(is_probability != entropy.takes_logits, "the swap would leave a mismatch of logits")
+            need(
+                is_probability != entropy.takes_logits,
+                "after a swap, logits and probabilities would still be mixed up",
+            )
         for call in dict.fromkeys(_call_at_fault(scene, scene.nodes[each.node]) for each in claim.detail):
             pair = [*call.args[:2], *(each.value for each in call.keywords if each.arg in _ROLES)]
             need(len(pair) == 2)
+            if all(isinstance(each, ast.Name) and each.id in _parameters(draft, each) for each in pair):
+                # Another caller may pass them in the order that the helper needs.
+                lines = [line for each in claim.detail for line in ran.lines_of(scene.nodes[each.node])]
+                sharing.need_no_other_callers(draft.program, call, lines)
             for argument, code in zip(pair, [draft.text(each) for each in reversed(pair)], strict=True):
                 draft.replace(argument, code)
         return draft.finish("review")
+
+
+def _parameters(draft: Draft, node: ast.expr) -> Sequence[str]:
+    scope = draft.program.scope_of(node)
+    return () if isinstance(scope, ast.Module) else parameters(scope)
 
 
 def _call_at_fault(scene: Scene, node: Node) -> ast.Call:

@@ -90,12 +90,12 @@ def loss_of(scene: Scene, node: Node) -> Written | None:
     return defined(scene, Written(compiled.module, loss)) if compiled and loss else None
 
 
-def activation(scene: Scene, name: str) -> Written | None:
-    """The one construction of a layer with this activation, if the newest code that has any has just one."""
+def activations(scene: Scene, name: str) -> list[Written]:
+    """The constructions of layers with this activation, in the newest code that has any."""
     for module in files(scene.modules, scene):
         if found := [Written(module, call) for call in module.calls if activation_argument(call, name)]:
-            return found[0] if len(found) == 1 else None
-    return None
+            return found
+    return []
 
 
 def activation_argument(call: ast.Call, name: str) -> ast.expr | None:

@@ -32,6 +32,7 @@ class CheckedFunction:
         graph = function.graph
         self.calls = [RunningCall(graph, *each) for each in calls_under(graph)]
         self.written = outline.written_inputs(graph)
+        self.actions = outline.actions_of(graph, trains=bool(self.calls))
         self.is_whole = all(each.call.gradients and all(each.call.gradients) for each in self.calls)
         self.has_feeds = False  # whether its iterators and datasets must be relayed
         self.python_results: Results = {}  # where to keep what its `py_function`s return in this run

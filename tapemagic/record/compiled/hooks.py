@@ -96,6 +96,9 @@ class CompiledCode:
                 hook.send(outcome)
         if error is not None:
             return
+        if run.number == 1 or not checked.calls:
+            for action in checked.actions:
+                state.acted(action, state.sites.here())
         if checked.calls and checked.written and not thread.tapes:
             self._eager.record_training_step(args, checked.written)
             if checked.is_whole:

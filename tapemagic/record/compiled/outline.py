@@ -11,6 +11,7 @@ from tapemagic.record import internals
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.graphs.functions import all_ops, behind_identities, graphs_of, inputs_for_function
 from tapemagic.record.internals import CompiledFunction, Graph, Operation, Tensor, graphs
+from tapemagic.trace import Action
 
 _SPARSE_ACCESS = ("ResourceGather", "ResourceScatter", "ResourceSparseApply")
 _ADDING_WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceScatterAdd", "ResourceScatterSub")
@@ -30,6 +31,12 @@ def written_inputs(graph: Graph, counts: Callable[[Operation], bool] = lambda _:
             ]
         written |= {handles[each.name] for each in changed if each is not None and each.name in handles}
     return sorted(written)
+
+
+def actions_of(graph: Graph, trains: bool) -> set[Action]:
+    """Without a gradient call, its writes are taken for those of layers and metrics."""
+    found = set(filter(None, (ops.action_of(op.type) for op in all_ops(graph))))
+    return found if trains else {"keeps-state" if each == "writes" else each for each in found}
 
 
 def may_clear_nan(write: Operation) -> bool:

@@ -19,7 +19,7 @@ from tapemagic.record.provenance import OP_LIMIT, RESOURCE
 from tapemagic.record.sites import IN_OPTIMIZER
 from tapemagic.record.state import State, ThreadState
 from tapemagic.record.values import SCALAR, ZERO, Site, Tape, Value
-from tapemagic.trace import Kind
+from tapemagic.trace import Action, Kind
 
 _LARGEST_BATCH = 65_536
 
@@ -29,6 +29,7 @@ class OpFacts:
     op: str
     kind: Kind
     inputs: slice  # of the fast path's arguments
+    action: Action | None
     is_plain: bool  # it only computes
     is_read: bool
     is_write: bool
@@ -47,7 +48,8 @@ class _Facts(dict[str, OpFacts]):
             op,
             kind,
             inputs=slice(FAST_INPUTS, FAST_INPUTS + len(definition.input_arg if definition else ())),
-            is_plain=kind == "op" and not is_special,
+            action=ops.action_of(op),
+            is_plain=kind == "op" and not (is_special or ops.action_of(op)),
             is_read=kind == "read",
             is_write=kind == "write",
             fetches=op in FETCHING,
@@ -127,6 +129,8 @@ class EagerOps:
         if facts.is_write:
             self._record_write(op, args, site, tapes, scope)
             return
+        if facts.action:
+            self._state.acted(facts.action, site)
         if facts.is_read:
             inputs = provenance.contents(provenance.of(args[0]))
         else:
@@ -194,6 +198,8 @@ class EagerOps:
         kind = rules.write_kind(variable.op, previous is None and variable.dtype == RESOURCE)
         if kind == "create":
             variable.typed_like(values[0])
+        elif op != "MakeIterator":
+            self._state.acted("writes", site)
         write = Value(
             kind, op, rules.write_inputs(op, values, previous), site, tapes, provenance.tick(), scope
         )

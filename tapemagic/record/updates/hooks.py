@@ -141,6 +141,7 @@ class UpdateHooks(Part):
                 if getattr(variable, "constraint", None) is not None:
                     known.bounded.update(holders.identities_of(variable))
             return
+        self._state.acted("writes", self._state.sites.here())
         try:
             self._applying += 1
             self._state.thread.optimizing = True

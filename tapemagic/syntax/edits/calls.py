@@ -11,9 +11,6 @@ from tapemagic.syntax.edits import names
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.modules import argument, callee_name
 
-_UPDATES = ("apply_gradients", "apply", "minimize", "fit", "train_on_batch", "set_weights")
-_RUN_BY_OBJECT = ("call", "__call__", "__init__", "build")
-
 
 def is_method(program: Program, function: ast.FunctionDef) -> bool:
     return isinstance(program.parent(function), ast.ClassDef)
@@ -62,39 +59,10 @@ def with_callees(program: Program, *nodes: ast.AST) -> list[ast.AST]:
     for each in found:
         used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(each)}
         for function in functions:
-            is_implied = function.name in _RUN_BY_OBJECT[:2] and is_method(program, function)
+            is_implied = function.name in ("call", "__call__") and is_method(program, function)
             if (function.name in used or is_implied) and function not in found:
                 found.append(function)
     return found
-
-
-def updates_weights(program: Program, *nodes: ast.AST) -> bool:
-    """Whether the code, or a function that it names, runs an optimizer or writes to a variable."""
-    running = [
-        each for each in with_callees(program, *nodes) if getattr(each, "name", "") not in _RUN_BY_OBJECT
-    ]
-    called = (callee_name(each) for each in names.inside(*running) if isinstance(each, ast.Call))
-    return any(name in _UPDATES or name.startswith("assign") for name in called)
-
-
-def makes_weights(program: Program, *nodes: ast.AST) -> bool:
-    """Whether the code makes a variable, a layer, a model or an object that may hold one."""
-    running = [
-        each for each in with_callees(program, *nodes) if getattr(each, "name", "") not in _RUN_BY_OBJECT
-    ]
-    for call in (each for each in names.inside(*running) if isinstance(each, ast.Call)):
-        name, full = callee_name(call), program.qualified(call.func)
-        is_keras_object = full.startswith("keras.") and name[:1].isupper() and ".losses." not in full
-        if name in ("Variable", "add_weight") or is_keras_object:
-            return True
-        made = program.definition(name, call) if isinstance(call.func, ast.Name) else None
-        if (
-            isinstance(made, ast.ClassDef)
-            and made not in nodes
-            and (made.bases or makes_weights(program, made, *nodes))
-        ):
-            return True
-    return False
 
 
 def values_of(program: Program, node: ast.expr) -> list[ast.expr]:

@@ -23,6 +23,7 @@ class Fix:
     splices: frozenset[Splice]
     safety: Safety
     new_names: frozenset[tuple[str, ast.AST]] = frozenset()  # each with the node that it is for
+    caution: str | None = None  # what else it changes
 
 
 FOLLOWS = Fix(frozenset(), "exact")  # for a fault that goes away with the others of its report
@@ -37,6 +38,7 @@ class Draft:
     def __init__(self, modules: Modules, *lines: Line | None) -> None:
         self.program = Program(modules, lines)
         self.changes_values = False  # set by a rewrite that cannot be exact
+        self.caution: str | None = None
         self._splices: set[Splice] = set()
         self._without_tf: set[Module] = set()
         self._new_names: dict[str, ast.AST] = {}
@@ -47,7 +49,7 @@ class Draft:
                 first = next(each for each in module.tree.body if not _must_be_first(each))
                 self.insert_before(first, "import tensorflow as tf", (-3,))
         safety = "review" if self.changes_values else safety
-        return Fix(frozenset(need(self._splices)), safety, frozenset(self._new_names.items()))
+        return Fix(frozenset(need(self._splices)), safety, frozenset(self._new_names.items()), self.caution)
 
     def new_name(self, wanted: str, purpose: ast.AST) -> str:
         """One that the program does not have. Two fixes of a report never give it to different things."""
@@ -86,8 +88,11 @@ class Draft:
 
     def set_arguments(self, call: ast.Call, changes: Mapping[int | str, str | None]) -> None:
         """Sets, adds or, for None, drops the arguments at these positions and keywords."""
-        need(not any(isinstance(each, ast.Starred) for each in call.args), "the positions are unknown")
-        need(all(each.arg for each in call.keywords), "`**` may pass the keyword already")
+        need(
+            not any(isinstance(each, ast.Starred) for each in call.args),
+            "the call passes its arguments with `*`",
+        )
+        need(all(each.arg for each in call.keywords), "the call's `**` may pass that keyword already")
         self.replace(call, layout.with_arguments(self.text(call), changes))
 
     def set_argument(self, call: ast.Call, keyword: str, code: str, position: int | None = None) -> None:
@@ -174,7 +179,7 @@ class Draft:
     def _add(self, new: Splice) -> None:
         for each in self._splices - {new}:
             is_apart = each.filename != new.filename or each.end <= new.start or new.end <= each.start
-            need(is_apart, "two changes overlap")
+            need(is_apart, "two parts of the edit would overlap")
         self._splices.add(new)
 
     def _within(self, module: Module, start: Position, end: Position) -> set[Splice]:
@@ -201,7 +206,10 @@ class Draft:
         module, start, end = self._span(statement)
         before, after = module.text(start[0])[: start[1]], module.text(end[0])[end[1] :]
         is_elif = isinstance(statement, ast.If) and module.text(start[0]).lstrip().startswith("elif")
-        need(not (before.strip() or is_elif) and after.lstrip("; \t")[:1] in ("", "#"), "it shares its line")
+        need(
+            not (before.strip() or is_elif) and after.lstrip("; \t")[:1] in ("", "#"),
+            "a statement that must move shares its line with another",
+        )
         first = min([start[0], *(each.lineno for each in getattr(statement, "decorator_list", ()))])
         return range(first, end[0] + 1)
 

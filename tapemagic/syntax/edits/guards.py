@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tapemagic.syntax.edits import names
+from tapemagic.syntax.edits import actions, names
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.refusal import Unsafe, need
 from tapemagic.syntax.modules import argument, callee_name
@@ -41,7 +41,7 @@ def add_epsilon(draft: Draft, operation: ast.Call | ast.BinOp, epsilon: str = "1
     """For an operand that is zero and never negative, or that of an arc function at ±1."""
     name, operand, tf = _name(operation), _operand(operation), draft.tf(operation)
     held = type(draft.program.value_of(operand)).__name__
-    need(not held.endswith("Variable"), "an update can carry it past zero")
+    need(not held.endswith("Variable"), "an update can carry the variable past zero, so no epsilon is enough")
     draft.changes_values = True
     if name in _ARCS:
         draft.replace(operand, f"{tf}.clip_by_value({draft.text(operand)}, -1 + {epsilon}, 1 - {epsilon})")
@@ -103,8 +103,13 @@ def _where_after(draft: Draft, operation: ast.expr) -> tuple[ast.Call, bool]:
     block = program.block_of(start)
     between = block[block.index(start) : block.index(need(program.holder_in(block, parent)))]
     condition = parent.args[0]
-    need(not names.meet(names.read(condition), names.written(*between)), "the condition is made later")
-    need("random" not in ast.unparse(condition))
+    need(
+        not names.meet(names.read(condition), names.written(*between)),
+        "the condition of the `where` is computed after this op",
+    )
+    need(
+        not actions.draws(program, condition), "the condition draws random numbers, so it cannot be repeated"
+    )
     return parent, node is parent.args[1]
 
 

@@ -40,7 +40,7 @@ class Program:
     def module_of(self, node: ast.AST) -> Module:
         homes = (each for each in reversed(self.files) if node in files.index_of(each).top)
         if node not in self._homes:
-            self._homes[node] = need(next(homes, None), "the node is in none of the draft's files")
+            self._homes[node] = need(next(homes, None), "the code is in a cell that has been replaced")
         return self._homes[node]
 
     @cached_property
@@ -188,7 +188,7 @@ class Program:
             ]
             if options:
                 return min(options, key=len)
-        raise Unsafe(f"{wanted} is not imported")
+        raise Unsafe(f"`{wanted}` is not imported there")
 
     def _imports(self, at: ast.AST) -> dict[str, str]:
         found = self._global_imports[self.module_of(at)]

@@ -11,10 +11,10 @@ from tapemagic.syntax.modules import Modules
 from tapemagic.trace import Line, Node, Trace
 
 
-def draft_of(modules: Modules, trace: Trace) -> Draft:
+def draft_of(modules: Modules, trace: Trace, *more: Line) -> Draft:
     """One that knows every file that took part."""
     lines = {each.filename: each for node in trace.nodes for each in lines_of(node)}
-    return Draft(modules, *lines.values(), trace.line)
+    return Draft(modules, *lines.values(), trace.line, *more)
 
 
 def lines_of(node: Node) -> list[Line]:

@@ -8,7 +8,7 @@ Value = TypeVar("Value")
 
 
 class Unsafe(Exception):
-    """The edit cannot be shown to be right. Its finding keeps the sentence and offers nothing."""
+    """The edit cannot be shown to be right. Its message tells the user why there is none."""
 
 
 def need(value: Value | None, otherwise: str = "") -> Value:

@@ -6,7 +6,7 @@ import ast
 import itertools
 from collections.abc import Collection
 
-from tapemagic.syntax.edits import calls, names
+from tapemagic.syntax.edits import actions, names
 from tapemagic.syntax.edits.program import Program
 
 
@@ -24,7 +24,7 @@ def cells_to_rerun(program: Program, edited: Collection[str]) -> dict[int, bool]
         is_stale = any(not isinstance(each, ast.FunctionDef) or each.decorator_list for each in affected)
         if module.filename in edited or is_stale:
             running = [each for each in statements if not isinstance(each, names.Definition)]
-            cells[program.workspace.place(module.filename, 1).cell or 0] = calls.makes_weights(
+            cells[program.workspace.place(module.filename, 1).cell or 0] = actions.makes_weights(
                 program, *running
             )
             affected = statements

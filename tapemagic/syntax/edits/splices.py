@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tapemagic.report import Edit
+from tapemagic.syntax.edits import names
 from tapemagic.syntax.edits.refusal import Unsafe, need
 from tapemagic.syntax.modules import Module, Modules
 
@@ -33,9 +34,9 @@ class Splice(NamedTuple):
 def spliced(module: Module, start: Position, end: Position, splices: Iterable[Splice]) -> str:
     """The text between two positions, with the splices made."""
     parts, ordered = [], sorted(splices)
-    need(len({each[:-1] for each in ordered}) == len(ordered), "two texts are meant for one place")
+    need(len({each[:-1] for each in ordered}) == len(ordered), "two parts of the edit would overlap")
     for splice in ordered:
-        need(start <= splice.start, "two changes overlap")
+        need(start <= splice.start, "two parts of the edit would overlap")
         parts += [_between(module, start, splice.start), splice.text]
         start = splice.end
     return "".join(parts) + _between(module, start, end)
@@ -46,8 +47,10 @@ def as_edits(splices: Iterable[Splice], modules: Modules) -> tuple[Edit, ...]:
     edits: list[Edit] = []
     for filename, group in itertools.groupby(sorted(set(splices)), key=lambda each: each.filename):
         module, own = modules[filename], list(group)
-        need(parses(spliced(module, (1, 0), (len(module.lines) + 1, 0), own)), "the result does not parse")
-        edits += filter(None, (_edit(module, hunk, modules) for hunk in _hunks(own)))
+        text = spliced(module, (1, 0), (len(module.lines) + 1, 0), own)
+        need(parses(text), "the edited code would not parse")
+        idle = _self_assignments(text).difference(module.lines)
+        edits += filter(None, (_edit(module, hunk, modules, idle) for hunk in _hunks(own)))
     return tuple(edits)
 
 
@@ -58,6 +61,33 @@ def parses(text: str, mode: str = "exec") -> bool:
     except (SyntaxError, ValueError):
         return False
     return True
+
+
+def _self_assignments(text: str) -> set[str]:
+    """The lines such as `z = z`, which `z = z.numpy()` becomes, unless a block would be left empty."""
+    module = Module("", text)
+    blocks = [
+        each for node in ast.walk(module.tree) for _, each in ast.iter_fields(node) if isinstance(each, list)
+    ]
+    idle = [(each, block) for block in blocks for each in block if _is_idle(module, each)]
+    needed = {module.text(each.lineno) for each, block in idle if all(_is_idle(module, one) for one in block)}
+    return {module.text(each.lineno) for each, _ in idle} - needed
+
+
+def _is_idle(module: Module, node: object) -> bool:
+    """And alone on its line."""
+    if not (isinstance(node, ast.Assign) and all(names.same(each, node.value) for each in node.targets)):
+        return False
+    code = module.text(node.lineno).partition("#")[0]
+    return (
+        node.lineno == node.end_lineno
+        and len(code.strip().encode()) == (node.end_col_offset or 0) - node.col_offset
+    )
+
+
+def _comment_of(line: str) -> list[str]:
+    code, mark, comment = line.partition("#")
+    return [code[: len(code) - len(code.lstrip())] + mark + comment] if mark else []
 
 
 def _between(module: Module, start: Position, end: Position) -> str:
@@ -78,10 +108,11 @@ def _hunks(splices: Sequence[Splice]) -> Iterator[list[Splice]]:
     yield hunk
 
 
-def _edit(module: Module, hunk: Sequence[Splice], modules: Modules) -> Edit | None:
+def _edit(module: Module, hunk: Sequence[Splice], modules: Modules, idle: set[str]) -> Edit | None:
     first, last = hunk[0].first, max(each.last for each in hunk)
     old = [module.text(number) for number in range(first, last + 1)]
     new = spliced(module, (first, 0), (last + 1, 0), hunk).split("\n")[:-1]
+    new = [line for each in new for line in (_comment_of(each) if each in idle else [each])]
     if old == new:
         return None
     while len(old) > 1 and len(new) > 1 and old[0] == new[0]:
@@ -97,9 +128,9 @@ def _edit(module: Module, hunk: Sequence[Splice], modules: Modules) -> Edit | No
     for offset, (typed, line) in enumerate(zip(shown, old, strict=True)):
         is_same = typed is not None and (typed == margin + line or not (typed + line).strip())
         if margin.strip() or not is_same:
-            raise Unsafe("the editor shows other text than Python compiled")
+            raise Unsafe("the line holds a magic, or the editor shows other text than Python ran")
         need(workspace.place(module.filename, first + offset).line == place.line + offset)
-    need(place.cell is not None or place.file, "the code has no place in the editor")
+    need(place.cell is not None or place.file, "the code is in no cell or file")
     return Edit(
         place.cell,
         place.file,

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from functools import cached_property
 
-from tapemagic.syntax.edits import names
+from tapemagic.syntax.edits import actions, names
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.refusal import need
-from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.syntax.modules import argument
 from tapemagic.trace import Line
 
 GRADIENT_METHODS = ("gradient", "jacobian", "batch_jacobian")
@@ -42,9 +42,9 @@ class Tape:
             and self._item_of(each)
         ]
         if not own:
-            own = [each for each in every if any(map(_opens_a_tape, each.items))]
+            own = [each for each in every if _makes_a_tape(each)]
             need(len(own) == 1 and len(own[0].items) == 1)
-        renewals = [at for at, each in enumerate(own) if any(map(_opens_a_tape, each.items))]
+        renewals = [at for at, each in enumerate(own) if _makes_a_tape(each)]
         if len(own) > 1 and renewals:  # the last must be the one that ran
             need(program.holder_in(program.block_of(self.outermost(own[-1])), self.call))
         return own[max(renewals, default=0) :]
@@ -70,11 +70,11 @@ class Tape:
     @cached_property
     def constructor(self) -> ast.Call:
         made = [self.item.context_expr]
-        if not _opens_a_tape(self.item):
+        if not actions.makes_tape(made[0]):
             assignments = sorted(self._program.nodes(ast.Assign, self.call), key=self._program.position)
             made = [each.value for each in assignments if names.same(each.targets[0], made[0])]
         last = need(made)[-1]
-        return need(last if isinstance(last, ast.Call) and callee_name(last) == "GradientTape" else None)
+        return need(last if isinstance(last, ast.Call) and actions.makes_tape(last) else None)
 
     def make_persistent(self) -> None:
         given = argument(self.constructor, 0, "persistent")
@@ -107,5 +107,5 @@ class Tape:
         return next(named, None)
 
 
-def _opens_a_tape(item: ast.withitem) -> bool:
-    return isinstance(item.context_expr, ast.Call) and callee_name(item.context_expr) == "GradientTape"
+def _makes_a_tape(block: ast.With) -> bool:
+    return any(actions.makes_tape(each.context_expr) for each in block.items)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.recording import earlier, later, loops, members
 from tapemagic.syntax.edits.refusal import need
@@ -43,7 +43,7 @@ def answer_again(draft: Draft, line: Line) -> None:
     if (
         repeating
         and (is_same_question or program.holds(tape.block, tape.call))
-        and calls.updates_weights(program, repeating[0])
+        and actions.updates_weights(program, repeating[0])
     ):
         loops.open_for_each_step(draft, tape, repeating[0])
     else:
@@ -53,5 +53,5 @@ def answer_again(draft: Draft, line: Line) -> None:
 def _drop_resets(draft: Draft, tape: Tape) -> None:
     for call in need(tape.calls_in(tape.block, methods=("reset",))):
         statement = draft.program.statement_of(call)
-        need(statement in tape.block.body, "in a loop it keeps the recording short")
+        need(statement in tape.block.body, "the `reset` in the loop may be there to save memory")
         draft.delete(statement)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, calls, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.recording import passed, repeats
@@ -28,7 +28,7 @@ def record(draft: Draft, tape: Tape | None, steps: Sequence[Node]) -> None:
         or (asks_another and not tape.calls_in(block))
         or any(each.kind == "gradient" for each in steps)
     ):
-        history = repeats.out_of_tapes(history)
+        history = repeats.out_of_tapes(program, history)
     holders = [ran.holder_of(program, each, history) for each in steps]
     if not any(holders):
         if not passed.compute_in_callee(draft, tape, steps):
@@ -38,12 +38,12 @@ def record(draft: Draft, tape: Tape | None, steps: Sequence[Node]) -> None:
     if any(each.inferred for each in steps):
         found = repeats.with_dependents(history, found, names.read(*calls.with_callees(program, block)))
     statements = [each for each in history if each in found]
-    need(not calls.updates_weights(program, *statements), "the steps belong to other training")
+    need(not actions.updates_weights(program, *statements), "the lines before the tape also update weights")
     if is_joined and statements == history[-1:]:
         _join_blocks(draft, tape, statements[0])
     elif moved := _movable(program, tape, statements):
         skipped = [each for each in history[history.index(statements[0]) :] if each not in moved]
-        draft.changes_values |= calls.updates_weights(program, *skipped)
+        draft.changes_values |= actions.updates_weights(program, *skipped)
         put_at_top(draft, tape, moved)
     else:
         _repeat(draft, tape, statements, history)
@@ -56,7 +56,10 @@ def put_at_top(draft: Draft, tape: Tape, statements: Sequence[ast.stmt], keep: b
     first = next((each for each in body if not tape.is_watch(each)), None)
     watches, anchor = body[: body.index(first)] if first else body, first or body[-1]
     stale = [each for each in watches if names.meet(names.read(each), names.written(*statements))]
-    need(all(len(names.read(each)) == 2 for each in stale), "the watch has other tensors too")
+    need(
+        all(len(names.read(each)) == 2 for each in stale),
+        "one `watch` covers both what must move and what must not",
+    )
     (draft.copy if keep else draft.move)(statements, anchor, after=first is None)
     draft.move(stale, anchor, after=first is None)
 
@@ -82,14 +85,11 @@ def _movable(program: Program, tape: Tape, statements: list[ast.stmt]) -> list[a
         return []
     moved: list[ast.stmt] = []
     for each in siblings[siblings.index(statements[0]) : siblings.index(tape.blocks[0])]:
-        draws = "random" in ast.unparse(each) and any("random" in ast.unparse(one) for one in moved)
-        if each in statements or draws or _clash(program, [each], moved):
+        if each in statements or _clash(program, [each], moved):
             moved.append(each)
     others = [each for each in moved if each not in statements]
     is_bound = tape.name in names.bound(*moved) or any(isinstance(each, names.Definition) for each in moved)
-    trains = calls.updates_weights(program, *others) or any(
-        "GradientTape" in ast.unparse(each) for each in others
-    )
+    trains = actions.updates_weights(program, *others) or actions.opens_tape(program, *others)
     return [] if is_bound or trains else moved
 
 
@@ -105,7 +105,10 @@ def _repeat(draft: Draft, tape: Tape, statements: list[ast.stmt], history: list[
         if isinstance(each, ast.Assign | ast.AugAssign)
     ]
     carried = names.bound(*(each for each in others if not program.holder_in(repeated, each)))
-    need(not carried & names.bound(*outside), "the loop carries the value from step to step")
+    need(
+        not carried & names.bound(*outside),
+        "the loop carries the value from step to step, so it cannot be computed anew",
+    )
     is_global = isinstance(program.scope_of(block), ast.Module)
     readers = repeats.functions_reading(program, repeated) if is_global else []
     if any(each.decorator_list for each in readers):  # a compiled function has captured the old value
@@ -136,7 +139,9 @@ def _from_globals(draft: Draft, tape: Tape | None, steps: Sequence[Node]) -> Non
 
 def _clash(program: Program, these: Sequence[ast.AST], those: Sequence[ast.AST]) -> bool:
     """Whether their order matters."""
-    if any(calls.is_affected(program, each, those) for each in these):
+    if any(calls.is_affected(program, each, those) for each in these) or actions.share_state(
+        program, these, those
+    ):
         return True
     touched = names.read(*those) | names.written(*those)
     return names.meet(names.written(*these), touched) or names.meet(names.read(*these), names.written(*those))

@@ -5,8 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, names, ran
 from tapemagic.syntax.edits.draft import Draft
+from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import Unsafe, need
 from tapemagic.syntax.edits.tapes import Tape
 from tapemagic.syntax.modules import callee_name
@@ -48,13 +49,19 @@ def _extend_block(draft: Draft, tape: Tape, steps: Sequence[Node]) -> None:
     block, following = _block_before(draft, tape, steps[0])
     holders = {need(ran.holder_of(program, each, following)) for each in steps}
     between = following[: max(map(following.index, holders)) + 1]
-    last, wanted = between[-1], set[str]()
+    last, target = between[-1], list[ast.expr]()
     is_in_call = program.holds(last, tape.call) and _runs_once(draft, tape.call, last)
     if is_in_call:
-        need(not isinstance(tape.target, ast.Name), "the step is in another argument")
-        between, wanted = between[:-1], names.read(tape.target)
-    moved = _with_inputs(between, holders, wanted)
-    need(not calls.updates_weights(program, *between), "the steps would see other weights")
+        need(
+            not isinstance(tape.target, ast.Name),
+            "the step is computed in another argument of the gradient call",
+        )
+        between, target = between[:-1], [tape.target]
+    moved = _with_inputs(program, between, holders, target)
+    need(
+        not actions.updates_weights(program, *between),
+        "weights are updated between the tape and the lines that must move",
+    )
     need(not any(isinstance(each, ast.Return) for each in between))
     if tape.calls_in(*moved):  # a tape that is not persistent would stop recording there
         tape.make_persistent()
@@ -78,7 +85,7 @@ def _block_before(draft: Draft, tape: Tape, step: Node) -> tuple[ast.With, list[
             following = siblings[siblings.index(outer) + 1 :]
             if ran.holder_of(draft.program, step, following):
                 return block, following
-    raise Unsafe("the step is not beside the block")
+    raise Unsafe("the line that must move is not beside the tape's block")
 
 
 def _runs_once(draft: Draft, call: ast.Call, statement: ast.stmt) -> bool:
@@ -88,12 +95,14 @@ def _runs_once(draft: Draft, call: ast.Call, statement: ast.stmt) -> bool:
     return is_plain and not any(isinstance(each, guards) for each in outers)
 
 
-def _with_inputs(between: list[ast.stmt], holders: set[ast.stmt], wanted: set[str]) -> list[ast.stmt]:
+def _with_inputs(
+    program: Program, between: list[ast.stmt], holders: set[ast.stmt], target: list[ast.expr]
+) -> list[ast.stmt]:
     """The holders, and the statements that they cannot pass."""
     moved: list[ast.stmt] = []
     for each in reversed(between):
-        gives = names.meet(names.written(each), wanted | names.read(*moved) | names.written(*moved))
-        draws = "random" in ast.unparse(each) and bool(moved or wanted)
-        if each in holders or gives or draws or names.meet(names.read(each), names.written(*moved)):
+        gives = names.meet(names.written(each), names.read(*target, *moved) | names.written(*moved))
+        is_ordered = actions.share_state(program, [each], [*moved, *target])
+        if each in holders or gives or is_ordered or names.meet(names.read(each), names.written(*moved)):
             moved.insert(0, each)
     return moved

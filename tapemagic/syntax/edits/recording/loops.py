@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
@@ -31,9 +31,15 @@ def open_around_loop(draft: Draft, tape: Tape, trace: Trace) -> None:
     following = [] if program.holds(loop, tape.call) else _following(program, loop)
     holders = {ran.holder_of(program, each, following) for each in trace.nodes if each.timing == "after"}
     rest = following[: max((following.index(each) + 1 for each in holders if each), default=0)]
-    need(not tape.calls_in(*rest) and not calls.updates_weights(program, loop, *rest), "the rounds train")
+    need(
+        not tape.calls_in(*rest) and not actions.updates_weights(program, loop, *rest),
+        "the loop updates weights or takes gradients, so one tape cannot span it",
+    )
     renewed = names.bound(*(each for one in outer[:1] for each in one.body if not program.holds(each, loop)))
-    need(not outer or names.meet(renewed, names.written(block)), "an outer loop carries the value on")
+    need(
+        not outer or names.meet(renewed, names.written(block)),
+        "an outer loop carries the value on, so the tape would have to span that too",
+    )
     if tape.calls_in(loop):
         tape.make_persistent()
     header = _header(draft, tape)

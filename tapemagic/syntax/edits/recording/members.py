@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import Unsafe, need
@@ -18,7 +18,7 @@ def is_set_up_once(program: Program, step: Node) -> bool:
     """Whether it ran in setting up an object that cannot simply be made again."""
     method = _set_up_method(program, step)
     owner = program.class_of(method) if method else None
-    return owner is not None and (bool(owner.bases) or calls.makes_weights(program, owner))
+    return owner is not None and (bool(owner.bases) or actions.makes_weights(program, owner))
 
 
 def compute_on_use(draft: Draft, steps: Sequence[Node]) -> None:
@@ -30,8 +30,8 @@ def compute_on_use(draft: Draft, steps: Sequence[Node]) -> None:
     for each in method.body:
         if each in holders or names.read(each) & names.written(*dependent):
             dependent.append(each)
-    need(not calls.makes_weights(program, *dependent) and len(dependent) < len(method.body))
-    draft.changes_values |= any("random" in ast.unparse(each) for each in dependent)
+    need(not actions.makes_weights(program, *dependent) and len(dependent) < len(method.body))
+    draft.changes_values |= actions.draws(program, *dependent)
     self_name = need(method.args.args)[0].arg
     for each in dependent:
         _use_attributes(draft, each, method, names.bound(*dependent))
@@ -49,7 +49,7 @@ def compute_on_use(draft: Draft, steps: Sequence[Node]) -> None:
                     for one in program.nodes(ast.Attribute, each)
                     if one.attr == name and not names.is_read(one)
                 ]
-                need(len(stores) == 1, "something else sets it")
+                need(len(stores) == 1, "other code also sets the attribute")
                 body = [*map(draft.text, locals_), f"return {draft.text(each.value)}"]
                 code = f"@property\ndef {name}({self_name}):\n    " + "\n    ".join(body)
                 draft.insert_after(method, code, (1, each.lineno), apart=True)

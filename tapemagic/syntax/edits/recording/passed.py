@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names, ran
+from tapemagic.syntax.edits import actions, calls, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
@@ -33,11 +33,14 @@ def compute_in_callee(draft: Draft, tape: Tape, steps: Sequence[Node]) -> bool:
     statement = program.statement_of(origin)
     need(all(statement in ran.statements_of(program, each) for each in steps) and given in site.args)
     first_use = next(each for each in program.mentions(name, tape.block))
-    need(program.holds(tape.block, first_use) and not calls.makes_weights(program, origin))
+    need(program.holds(tape.block, first_use) and not actions.makes_weights(program, origin))
 
     inputs = need(_inputs(program, origin, site, function))
     anchor = next(each for each in tape.block.body if not tape.is_watch(each))
-    need(program.position(anchor) <= program.position(first_use), "the result is watched")
+    need(
+        program.position(anchor) <= program.position(first_use),
+        "the tape watches the result that is passed in",
+    )
     draft.insert_before(anchor, f"{name} = {draft.text(origin)}")
     parameter = next(each for each in function.args.args if each.arg == name)
     need(
@@ -83,7 +86,7 @@ def _inputs(program: Program, origin: ast.expr, site: ast.Call, function: ast.Fu
         is_callee = getattr(parent, "func", None) is each or isinstance(parent, ast.Attribute)
         if each.id in shared or (each.id == "self" and program.class_of(each) is program.class_of(function)):
             continue
-        need(each.id not in own, "the function has a local of that name")
+        need(each.id not in own, "the function already has a variable with the name of an input")
         if program.owner(each.id, each) or not is_callee:
             found[each.id] = each
     return list(found)

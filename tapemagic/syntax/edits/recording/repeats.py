@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names
+from tapemagic.syntax.edits import actions, calls, names
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
@@ -26,12 +26,12 @@ def history(program: Program, statement: ast.stmt) -> list[ast.stmt]:
     return found
 
 
-def out_of_tapes(statements: Sequence[ast.stmt]) -> list[ast.stmt]:
+def out_of_tapes(program: Program, statements: Sequence[ast.stmt]) -> list[ast.stmt]:
     """With each tape's block replaced by what it holds."""
     found = []
     for each in statements:
-        is_tape = isinstance(each, ast.With) and any("GradientTape" in ast.unparse(one) for one in each.items)
-        found += out_of_tapes(each.body) if isinstance(each, ast.With) and is_tape else [each]
+        is_tape = actions.is_tape_block(program, each)
+        found += out_of_tapes(program, each.body) if isinstance(each, ast.With) and is_tape else [each]
     return found
 
 
@@ -61,13 +61,22 @@ def repeatable(program: Program, statements: list[ast.stmt], earlier: list[ast.s
         later = [one for one in found if earlier.index(one) > earlier.index(each)]
         if each not in found and names.meet(names.written(each), _inputs(later) & names.written(*found)):
             found = sorted([*found, each], key=earlier.index)
-    need(not _inputs(found) & names.written(*found), "a second run would start from other values")
-    need(not (calls.makes_weights(program, *found) or calls.updates_weights(program, *found)))
+    need(
+        not _inputs(found) & names.written(*found),
+        "the lines change their own inputs, so a second run would give other values",
+    )
+    need(
+        not (actions.makes_weights(program, *found) or actions.updates_weights(program, *found)),
+        "the lines that would run again also make or update weights",
+    )
     for each in earlier[earlier.index(found[0]) :]:
         before = [one for one in found if earlier.index(one) < earlier.index(each)]
         used = set(map(names.root, names.read(*before))) | names.bound(*before)
         is_import = isinstance(each, ast.Import | ast.ImportFrom)
-        need(each in found or is_import or not names.bound(each) & used, "a name means something else by now")
+        need(
+            each in found or is_import or not names.bound(each) & used,
+            "a name that those lines use has been given another value since",
+        )
     return found
 
 
@@ -91,7 +100,7 @@ def repeat_in_functions(draft: Draft, tape: Tape | None, statements: Sequence[as
         )
         need(
             not hidden or (is_passed and not hidden & (made | names.bound(*function.body))),
-            "a local hides it",
+            "the function has a local variable with a name that those lines use",
         )
         need(function.name not in (*used, "__init__", "build"))
         first = next(each for each in function.body if names.meet(names.read(each), made))

@@ -42,7 +42,7 @@ def convert_first(draft: Draft, tape: Tape, given: ast.expr) -> None:
         is_method = isinstance(use, ast.Attribute) and use.attr not in ("shape", "numpy")
         need(not is_method and not (isinstance(use, ast.Subscript) and not names.is_read(use)))
     text = "\n".join(line for each in program.neighbours(given) for line in each.lines)
-    need("float64" not in text, "which type it should have is open")
+    need("float64" not in text, "the code does not show which dtype it should have")
     draft.insert_before(
         block, f"{name} = {draft.tf(given)}.convert_to_tensor({name}, {draft.tf(given)}.float32)", (3,)
     )

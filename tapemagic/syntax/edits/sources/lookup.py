@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from tapemagic.syntax.edits import names
+from tapemagic.syntax.edits import actions, names
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.recording.repeats import history
 from tapemagic.syntax.edits.tapes import Tape
@@ -36,7 +36,7 @@ def assigned(program: Program, name: ast.expr) -> ast.expr | None:
                 if names.same(target, name)
                 else next((b for a, b in pairs if names.same(a, name)), None)
             )
-        elif code in names.bound(each) or "assign" not in ast.unparse(each):
+        elif code in names.bound(each) or not actions.updates_weights(program, each):
             return None
     return None
 

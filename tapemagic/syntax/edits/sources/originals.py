@@ -40,7 +40,10 @@ def use_original(draft: Draft, trace: Trace, position: int, meant: int) -> None:
     if trace.nodes[meant].kind in ("variable", "read") or program.position(making) > program.position(
         tape.block
     ):
-        need(trace.nodes[meant].kind != "constant" or trace.nodes[meant].op, "the original is no tensor")
+        need(
+            trace.nodes[meant].kind != "constant" or trace.nodes[meant].op,
+            "what the source was copied from is no tensor",
+        )
         return draft.replace(source, draft.text(original))
     for each in need(uses):  # the copy was made to be the source, so the target should use it
         need(not isinstance(program.parent(each), ast.Attribute))

@@ -110,7 +110,7 @@ def _assigning_loop(draft: Draft, target: ast.expr, value: ast.expr, source: ast
     weight = need(
         next((one for one, each in zip(items, lists, strict=False) if names.same(each, target)), None)
     )
-    need(not source.ifs and ast.unparse(source.iter).startswith("zip("))
+    need(not source.ifs and names.dotted(getattr(source.iter, "func", None)) == "zip")
     need(not any(draft.program.mentions(each, target) for each in names.bound(source.target)))
     header = f"for {draft.text(source.target)} in {draft.text(source.iter)}:"
     return f"{header}\n    {_assignment(draft, weight, value)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import names, ran
+from tapemagic.syntax.edits import actions, names, ran
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
@@ -17,7 +17,7 @@ from tapemagic.trace import Node, Trace
 
 def drop_variable(draft: Draft, trace: Trace, cuts: Sequence[int]) -> None:
     """For the nodes that made a variable of a tensor."""
-    need(not _is_source(trace, cuts), "its gradient is asked for")
+    need(not _is_source(trace, cuts), "the new variable is itself a source of the gradient call")
     for line in {need(trace.nodes[each].line) for each in cuts}:
         drop_making(draft, need(draft.program.modules[line.filename].call_at(line, "Variable")))
 
@@ -48,7 +48,7 @@ def bypass_variable(draft: Draft, trace: Trace, cuts: Sequence[int]) -> None:
         return metrics.use_loss(draft, need(module.call_at(line)))
     mention = need(getattr(call.func, "value", None))
     while isinstance(mention, ast.Subscript):
-        need("Slice" in node.op, "an item of a list")
+        need("Slice" in node.op, "the variable is an item of a list")
         mention = mention.value
     holder, making = Holder(program, mention), None
     if (
@@ -101,7 +101,7 @@ def _is_scratch(program: Program, holder: Holder) -> bool:
     if "." in holder.code or any(program.scope_of(each) is not scope for each in holder.mentions):
         return False
     loops = {loop for each in holder.writes for loop in program.loops_around(each.statement)}
-    return not any("GradientTape" in ast.unparse(each) for each in loops - set(program.loops_around(binding)))
+    return not actions.opens_tape(program, *loops - set(program.loops_around(binding)))
 
 
 def _covers(
@@ -109,7 +109,7 @@ def _covers(
 ) -> bool:
     """Whether every guilty read happens through a mention in the region."""
     scope = program.scope_of(region[0])
-    is_called_again = isinstance(scope, ast.FunctionDef) and "GradientTape" not in ast.unparse(scope)
+    is_called_again = isinstance(scope, ast.FunctionDef) and not actions.opens_tape(program, scope)
     has_loop = any(program.loops_around(each.statement) for each in holder.writes)
     if is_called_again and runs > 1 and not has_loop and not shadow.starts_afresh(holder, region):
         return False
@@ -129,4 +129,7 @@ def _covers(
 def _is_plain_object(program: Program, binding: ast.Assign) -> bool:
     """Keras calls a layer with symbolic tensors, and one of those must not stay in an attribute."""
     owner = program.class_of(binding)
-    return owner is None or all(ast.unparse(each).endswith(("Module", "object")) for each in owner.bases)
+    return owner is None or all(
+        program.qualified(each) == "tensorflow.Module" or names.dotted(each) == "object"
+        for each in owner.bases
+    )

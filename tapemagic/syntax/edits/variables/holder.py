@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from functools import cached_property
 
-from tapemagic.syntax.edits import calls, names
+from tapemagic.syntax.edits import actions, calls, names
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
 from tapemagic.syntax.edits.tapes import GRADIENT_METHODS
@@ -87,7 +87,7 @@ class Holder:
             ):
                 return False
         function = calls.callee(program, parent) if isinstance(parent, ast.Call) else None
-        return function is None or not calls.updates_weights(program, function)
+        return function is None or not actions.updates_weights(program, function)
 
 
 def _is_result_of_write(statement: ast.AST, code: str) -> bool:

@@ -49,7 +49,7 @@ def use_loss(draft: Draft, call: ast.Call) -> None:
         draft.insert_before(statement, f"{name} = {draft.text(call.args[0])}")
         draft.replace(call.args[0], name)
     else:
-        need(all(map(names.dotted, call.args)), "the arguments would run twice")
+        need(all(map(names.dotted, call.args)), "the metric's arguments would be computed twice")
     arguments = ", ".join(map(draft.text, call.args))
     if not is_update:
         draft.insert_before(statement, f"{draft.text(metric)}.update_state({arguments})")
@@ -66,7 +66,7 @@ def _results_after(draft: Draft, update: ast.Call, metric: ast.expr) -> list[ast
         if found := [one for one in called if names.dotted(one.func) == f"{names.dotted(metric)}.result"]:
             return found
         need(not names.meet(names.written(each), names.read(*update.args)))
-    raise Unsafe("the result is read elsewhere")
+    raise Unsafe("the metric's result is also read elsewhere")
 
 
 def _of_this_batch(draft: Draft, at: ast.Call, kind: str, arguments: str) -> str:

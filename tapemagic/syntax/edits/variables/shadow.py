@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from tapemagic.syntax.edits import calls, names
+from tapemagic.syntax.edits import actions, calls, names
 from tapemagic.syntax.edits.draft import Draft
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.refusal import need
@@ -13,13 +13,18 @@ from tapemagic.syntax.edits.variables import buffers
 from tapemagic.syntax.edits.variables.holder import Holder
 from tapemagic.syntax.edits.variables.retire import drop_reader, set_instead
 from tapemagic.syntax.edits.variables.writes import Write, new_value
+from tapemagic.syntax.modules import callee_name
 
 
 def region_of(program: Program, holder: Holder, guilty: ast.stmt) -> list[ast.stmt]:
     """From the first write to the end of the tape's block, or else of the function or the cell."""
     outers = [guilty, *(each for each in program.around(guilty) if isinstance(each, ast.stmt))]
-    tapes = [at for at, each in enumerate(outers) if at and _is_tape(each)]
-    beside = [at for at, each in enumerate(outers) if any(map(_is_tape, program.block_of(each)))]
+    tapes = [at for at, each in enumerate(outers) if at and actions.is_tape_block(program, each)]
+    beside = [
+        at
+        for at, each in enumerate(outers)
+        if any(actions.is_tape_block(program, one) for one in program.block_of(each))
+    ]
     block = program.block_of(outers[tapes[-1] - 1 if tapes else min(beside, default=-1)])
     holders = [program.holder_in(block, each.statement) for each in holder.writes]
     return block[min(block.index(each) for each in holders if each) :]
@@ -39,7 +44,10 @@ def shadow(draft: Draft, holder: Holder, region: Sequence[ast.stmt], size: buffe
     program = draft.program
     writes = [each for each in holder.writes if program.holder_in(region, each.statement)]
     elsewhere = {program.scope_of(each.statement) for each in holder.writes} - {program.scope_of(region[0])}
-    need(elsewhere.isdisjoint(calls.with_callees(program, *region)), "a function that it calls writes too")
+    need(
+        elsewhere.isdisjoint(calls.with_callees(program, *region)),
+        "a function that is called there also writes to the variable",
+    )
     need(all(program.scope_of(each.statement) is program.scope_of(region[0]) for each in writes))
     need(all(names.dotted(each.variable) == holder.code for each in writes))
     need(names.root(holder.code) not in names.bound(*region))
@@ -49,7 +57,7 @@ def shadow(draft: Draft, holder: Holder, region: Sequence[ast.stmt], size: buffe
     fill = buffers.filling(program, writes, holder.mentions, size)
     is_direct = writes[0].statement is region[0] or (fill is not None and fill.loop is region[0])
     reads = [each for each in holder.reads if program.holder_in(region[is_direct:], each)]
-    reads = [each for each in reads if ".watch(" not in ast.unparse(program.statement_of(each))]
+    reads = [each for each in reads if not _is_watched(program, each)]
     for mention in need(
         [each for each in reads if names.dotted(each) == holder.code and holder.wants_value(each)]
     ):
@@ -90,6 +98,7 @@ def _fill(draft: Draft, fill: buffers.Filling, name: str, rank: int) -> None:
     draft.insert_after(fill.loop, f"{name} = {joined}\n{variable}.assign({name})", (0,))
 
 
-def _is_tape(statement: ast.AST) -> bool:
-    items = statement.items if isinstance(statement, ast.With) else ()
-    return any("GradientTape" in ast.unparse(each) or names.dotted(each.context_expr) for each in items)
+def _is_watched(program: Program, mention: ast.expr) -> bool:
+    return any(
+        isinstance(each, ast.Call) and callee_name(each) == "watch" for each in program.around(mention)
+    )

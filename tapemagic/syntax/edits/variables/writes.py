@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from typing import NamedTuple
 
 from tapemagic.syntax.context import operands
@@ -125,6 +124,6 @@ def _from_start(draft: Draft, index: ast.expr, old: str, axis: int) -> str:
     if isinstance(index, ast.UnaryOp):
         return f"{old}.shape[{axis}] - {draft.operand(index.operand)}"
     ranges = (each.iter for each in draft.program.loops_around(index) if isinstance(each, ast.For))
-    may_wrap = any(re.search(r"\B-\d", ast.unparse(each)) for each in ranges)
+    may_wrap = any(isinstance(each, ast.USub) for each in names.inside(*ranges))
     may_wrap |= any(isinstance(each, ast.Sub | ast.USub) for each in ast.walk(index))
     return f"{draft.operand(index)} % {old}.shape[{axis}]" if may_wrap else draft.text(index)
