@@ -58,6 +58,19 @@ class Edit:
     old: str
     new: str  # empty to delete them
     cell_id: str | None = None
+    above: str | None = None  # the neighbouring lines, for a diff to show
+    below: str | None = None
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """An earlier cell that must run again before a fix takes effect."""
+
+    cell: int
+    effect: str  # "replaces `model` and `optimizer`"
+    harmless: bool = False  # it only defines functions or classes, and so cannot lose work
+    definitions: tuple[str, ...] = ()  # only these must run, and not the rest of the cell
+    cell_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +97,9 @@ class Finding:
     reruns: tuple[int, ...] = ()  # the earlier cells that must run again, by execution count
     no_edit: str | None = None  # why an error or a warning has no edits
     caution: str | None = None  # what else the edits change, such as "the model then returns logits"
+    rerun_steps: tuple[Rerun, ...] = ()  # one for each of `reruns`
+    repeats: tuple[Location, ...] = ()  # the lines that the edits copy, which must not change meanwhile
+    repeated_names: tuple[str, ...] = ()  # the values that those lines read and bind
 
 
 @dataclass(frozen=True)

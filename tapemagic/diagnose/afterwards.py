@@ -1,29 +1,109 @@
-"""Says what must run again before a fix takes effect."""
+"""Says what a fix rests on, and what must run again before it takes effect."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from types import ModuleType
 
-from tapemagic.report import Finding
-from tapemagic.syntax.edits import Fix
+from tapemagic.report import Edit, Finding, Location, Rerun
+from tapemagic.syntax.edits import Fix, names
 from tapemagic.syntax.edits.program import Program
-from tapemagic.syntax.edits.reruns import cells_to_rerun
+from tapemagic.syntax.edits.reruns.changes import repeated_statements
+from tapemagic.syntax.edits.reruns.planner import Step, steps_to_rerun
 from tapemagic.syntax.modules import Modules
+from tapemagic.syntax.values import is_a
 from tapemagic.trace import Line
 
 
 def with_reruns(finding: Finding, fix: Fix, modules: Modules) -> Finding:
-    workspace, edited = modules.workspace, {each.filename for each in fix.splices}
-    reruns = cells_to_rerun(Program(modules, [Line(each, 1) for each in edited]), edited)
-    afterwards = _about_cells(reruns) if reruns else None
-    if workspace.running_cell()[0] is not None and any(workspace.place(each, 1).file for each in edited):
+    workspace, edited = modules.workspace, sorted({each.filename for each in fix.splices})
+    finding = replace(finding, edits=_with_neighbours(finding.edits, edited, modules))
+    running = workspace.running_cell()[0]
+    if running is None:
+        return finding
+    if any(workspace.place(each, 1).file for each in edited):
         afterwards = "reload the module or restart the kernel, and make anew what was built from it"
-    return dataclasses.replace(finding, afterwards=afterwards, reruns=tuple(reruns))
+        return replace(finding, afterwards=afterwards)
+    # With the checked cell in it, the program leaves out that cell's earlier runs.
+    checked = workspace.earlier_files(before=running + 1)[len(workspace.earlier_files()) :]
+    program = Program(modules, [Line(each, 1) for each in (*edited, *checked)])
+    steps = steps_to_rerun(program, fix.splices, after_nan=finding.cause == "non-finite")
+    return replace(
+        _with_repeats(finding, fix, program),
+        afterwards=_advice(steps) if steps else None,
+        reruns=tuple(each.cell for each in steps),
+        rerun_steps=tuple(
+            Rerun(each.cell, _effect(each), each.harmless, each.definitions, each.cell_id) for each in steps
+        ),
+    )
 
 
-def _about_cells(reruns: Mapping[int, bool]) -> str:
-    *others, last = reruns
-    cells = f"cells {', '.join(map(str, others))} and {last}" if others else f"cell {last}"
-    loss = "; the weights that are made there start anew, untrained" if any(reruns.values()) else ""
-    return f"run {cells} again before this one{loss}"
+def _with_neighbours(edits: Iterable[Edit], filenames: Iterable[str], modules: Modules) -> tuple[Edit, ...]:
+    workspace = modules.workspace
+    lines = {
+        (place.cell, place.file, place.line): (filename, number)
+        for filename in filenames
+        for number in range(1, len(modules[filename].lines) + 1)
+        if modules[filename].text(number).strip() and (place := workspace.place(filename, number))
+    }
+
+    def shown(edit: Edit, offset: int) -> str | None:
+        found = lines.get((edit.cell, edit.file, edit.line + offset))
+        return workspace.shown(*found) if found else None
+
+    return tuple(
+        replace(each, above=shown(each, -1), below=shown(each, each.old.count("\n") + 1)) for each in edits
+    )
+
+
+def _with_repeats(finding: Finding, fix: Fix, program: Program) -> Finding:
+    workspace, lines, used = program.workspace, [], set[str]()
+    for module, node in repeated_statements(program, fix.splices):
+        used |= names.bound(node) | set(map(names.root, names.read(node)))
+        for number in range(node.lineno, (node.end_lineno or node.lineno) + 1):
+            place, code = workspace.place(module.filename, number), workspace.shown(module.filename, number)
+            lines.append(Location(place.cell, None, place.line, (code or "").strip(), cell_id=place.cell_id))
+    held = workspace.namespace()
+    values = sorted(name for name in used if name in held and not is_a(held[name], ModuleType))
+    return replace(finding, repeats=tuple(lines), repeated_names=tuple(values))
+
+
+def _advice(steps: Sequence[Step]) -> str:
+    """The kernel does not know the notebook's order, so the reader is told to mind it."""
+    if any(each.definitions for each in steps):
+        parts = [
+            f"only the definition{'s' * (len(each.definitions) > 1)} of {_code(each.definitions)} "
+            f"in cell {each.cell}"
+            if each.definitions
+            else f"cell {each.cell}"
+            for each in steps
+        ]
+        advice = f"run {', then '.join(parts)}{',' * (len(parts) > 1)} again before this one"
+    else:
+        cells = _listed([str(each.cell) for each in steps])
+        advice = f"run cell{'s' * (len(steps) > 1)} {cells} again before this one"
+    risks = [f"cell {each.cell} {_effect(each)}" for each in steps if not each.harmless]
+    return "; ".join([advice + ", skipping any that is below it" * bool(risks), *risks])
+
+
+def _effect(step: Step) -> str:
+    if step.definitions:
+        return f"defines {_code(step.definitions)} again" + (
+            "" if step.harmless else ", which runs code or drops what was kept there"
+        )
+    loss = f" (the weights of {_code(step.weights)} start anew, untrained unless they are loaded)"
+    clauses = [
+        f"replaces {_code(step.replaces)}{loss * bool(step.weights)}" if step.replaces else "",
+        f"changes {_code(step.changes)} again" if step.changes else "",
+        "writes files again" if step.writes_files else "",
+    ]
+    return ", and ".join(filter(None, clauses)) or "replaces no name"
+
+
+def _code(words: Iterable[str]) -> str:
+    return _listed([f"`{each}`" for each in words])
+
+
+def _listed(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else "".join(words)

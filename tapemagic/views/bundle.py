@@ -6,11 +6,12 @@ report and its panel are two outputs, and the first steps aside once the second 
 
 from __future__ import annotations
 
+import re
 import zlib
 from collections.abc import Callable
 from typing import Any
 
-from tapemagic.report import Edit, Finding, Report
+from tapemagic.report import Edit, Finding, Report, Rerun
 from tapemagic.views import assets, content, diffs, static, text, wording
 
 # Saved notebooks hold this, so it may only gain keys. Any other change takes a new version, and an
@@ -37,11 +38,14 @@ def readable(report: Report, change: str | None = None) -> dict[str, Any]:
 
 def for_report(report: Report, change: str | None, ran: CellText) -> dict[str, Any]:
     """The readable forms, and the summary for the sidebar and the editor."""
+    texts = _named_cells(report, ran)
     summary = {
         "verdict": content.verdict(report),
-        "findings": list(map(_mark, report.findings)),
+        "findings": [_mark(finding) | _repeats(finding, report, ran) for finding in report.findings],
         "cell": report.cell,
-        "ran": _fingerprints(report, ran),
+        # By these the editor finds lines again, and sees what has changed. The text may hold secrets.
+        "ran": {cell: list(map(_checksum, lines)) for cell, lines in texts.items()},
+        "indents": {cell: list(map(_indent, lines)) for cell, lines in texts.items()},
     }
     return {**readable(report, change), SUMMARY_MIME: summary}
 
@@ -70,7 +74,30 @@ def _mark(finding: Finding) -> dict[str, Any]:
         "diff": content.diff(finding),
         "edits": list(map(_edit, finding.edits)),
         "reruns": finding.reruns,
+        "steps": list(map(_step, finding.rerun_steps)),
+        "noEdit": finding.no_edit,
     }
+
+
+def _step(rerun: Rerun) -> dict[str, Any]:
+    return {
+        "cellId": rerun.cell_id,
+        "cell": rerun.cell,
+        "definitions": rerun.definitions,
+        "harmless": rerun.harmless,
+        "effect": rerun.effect,
+    }
+
+
+def _repeats(finding: Finding, report: Report, ran: CellText) -> dict[str, Any]:
+    """The lines that a fix copies, and each line that ran with one of their names. Any other is new."""
+    if not finding.repeats:
+        return {}
+    names = set(finding.repeated_names)
+    lines = (line for cell in range(1, (report.cell or 0) + 1) for line in diffs.split(ran(cell) or ""))
+    known = {_checksum(line) for line in lines if not names.isdisjoint(re.findall(r"\w+", line))}
+    places = list(filter(None, map(content.line, finding.repeats)))
+    return {"repeats": {"lines": places, "names": sorted(names), "known": sorted(known)}}
 
 
 def _edit(edit: Edit) -> dict[str, Any]:
@@ -84,15 +111,18 @@ def _edit(edit: Edit) -> dict[str, Any]:
     }
 
 
-def _fingerprints(report: Report, ran: CellText) -> dict[str, list[int]]:
-    """A checksum of each line, by which the editor finds lines again. The text itself may hold secrets."""
+def _named_cells(report: Report, ran: CellText) -> dict[str, list[str]]:
     cells = {report.cell}
     for finding in report.findings:
-        cells |= {finding.location.cell, *finding.reruns}
-        cells |= {edit.cell for edit in finding.edits} | {other.location.cell for other in finding.related}
+        places = [finding.location, *finding.repeats, *(other.location for other in finding.related)]
+        cells |= {*finding.reruns, *(each.cell for each in places), *(edit.cell for edit in finding.edits)}
     texts = {cell: ran(cell) for cell in cells if cell is not None}
-    return {
-        str(cell): [zlib.crc32(line.strip().encode(errors="replace")) for line in diffs.split(source)]
-        for cell, source in texts.items()
-        if source
-    }
+    return {str(cell): diffs.split(source) for cell, source in texts.items() if source}
+
+
+def _checksum(line: str) -> int:
+    return zlib.crc32(line.strip().encode(errors="replace"))
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip()) if line.strip() else 0

@@ -111,6 +111,7 @@ def diff(finding: Finding) -> Json | None:
         ],
         "toCopy": diffs.to_copy(finding),
         "afterwards": finding.afterwards,
+        "caution": finding.caution,
     }
 
 
@@ -138,6 +139,7 @@ def _finding(finding: Finding) -> Json:
         "why": finding.why,
         "fix": finding.fix,
         "diff": diff(finding),
+        "noEdit": finding.no_edit,
         "chain": [{"label": point.label, "norm": _rounded(point.norm)} for point in finding.chain],
     }
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import groupby
+from itertools import groupby, zip_longest
 from typing import Literal
 
 from tapemagic.report import Edit, Finding, Safety
@@ -29,6 +28,9 @@ class DiffLine:
     text: str
 
 
+_GAP = DiffLine("…", None, "")
+
+
 @dataclass(frozen=True)
 class Patch:
     """What a fix changes in one cell or file."""
@@ -43,13 +45,8 @@ def patches(finding: Finding) -> list[Patch]:
     homes = [(home, list(edits)) for home, edits in grouped]
     found = []
     for (cell, file), edits in homes:
-        lines: list[DiffLine] = []
-        shift = 0
-        for edit in edits:
-            lines += _dedented(list(_hunk(edit, shift)))
-            shift += len(new_lines(edit)) - len(old_lines(edit))
         elsewhere = len(homes) > 1 or (cell, file) != (finding.location.cell, finding.location.file)
-        found.append(Patch(_place(edits[0]), elsewhere, tuple(lines)))
+        found.append(Patch(_place(edits[0]), elsewhere, tuple(_lines(edits))))
     return found
 
 
@@ -70,6 +67,23 @@ def _place(edit: Edit) -> str:
     return f"cell {edit.cell}" if edit.cell is not None else edit.file or "this code"
 
 
+def _lines(edits: list[Edit]) -> Iterator[DiffLine]:
+    """With their indentation and their neighbours, which are all that tells where a moved line goes."""
+    shift, shown = 0, 0  # `shown` is the last line so far, by its present number
+    for edit, following in zip_longest(edits, edits[1:]):
+        has_above = edit.above is not None and edit.line - 1 > shown
+        if shown and edit.line - has_above > shown + 1:
+            yield _GAP
+        if has_above:
+            yield DiffLine(" ", edit.line - 1 + shift, edit.above or "")
+        yield from _hunk(edit, shift)
+        shift += len(new_lines(edit)) - len(old_lines(edit))
+        shown = edit.line + len(old_lines(edit)) - 1
+        if edit.below is not None and (following is None or following.line > shown + 1):
+            shown += 1
+            yield DiffLine(" ", shown + shift, edit.below)
+
+
 def _hunk(edit: Edit, shift: int) -> Iterator[DiffLine]:
     old, new = old_lines(edit), new_lines(edit)
     for kind, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
@@ -78,14 +92,8 @@ def _hunk(edit: Edit, shift: int) -> Iterator[DiffLine]:
         if kind != "equal":
             yield from (DiffLine("-", edit.line + index, old[index]) for index in range(start, end))
         elif len(after) > 2 * _CONTEXT + 1:
-            after[_CONTEXT:-_CONTEXT] = [DiffLine("…", None, "")]
+            after[_CONTEXT:-_CONTEXT] = [_GAP]
         yield from after
-
-
-def _dedented(lines: list[DiffLine]) -> list[DiffLine]:
-    """Without the margin that all share, so a change of indentation still shows."""
-    texts = textwrap.dedent("\n".join(line.text for line in lines)).split("\n")
-    return [replace(line, text=text) for line, text in zip(lines, texts, strict=False)]
 
 
 def old_lines(edit: Edit) -> list[str]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import uuid
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from IPython.core.getipython import get_ipython
 from IPython.display import publish_display_data
 
 from tapemagic.report import Report
-from tapemagic.views import bundle, changes, content, text, wording
+from tapemagic.views import bundle, changes, content, inputs, text, wording
 from tapemagic.views.clearing import ClearWatch
 
 if TYPE_CHECKING:
@@ -97,7 +98,7 @@ class CellOutput:
         return str(self._panel.model_id)
 
     def _publish(self, report: Report, change: str | None, model_id: str | None) -> None:
-        self._without_panel = bundle.for_report(report, change, _text_of_cell)
+        self._without_panel = bundle.for_report(report, change, partial(inputs.text_of, _shell()))
         if model_id is None:
             self._report_display.show(self._without_panel)
             return
@@ -156,11 +157,6 @@ def _possible(mode: Mode, cell_id: str | None) -> Mode:
     request = kernel.get_parent() if hasattr(kernel, "get_parent") else {}
     unattended = cell_id is None and request.get("content", {}).get("allow_stdin") is False
     return "static" if mode == "panel" and unattended else mode
-
-
-def _text_of_cell(count: int) -> str | None:
-    inputs = getattr(_shell().history_manager, "input_hist_raw", ())
-    return inputs[count] if count < len(inputs) else None
 
 
 def _shell() -> Any:

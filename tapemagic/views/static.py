@@ -84,9 +84,15 @@ def _explanation(finding: Finding) -> str:
         f"<b>fix:</b> {_prose(finding.fix)}"
         + (f" ({diffs.SAFETY_WORDS[finding.safety]})" if finding.safety else ""),
         *map(_patch, diffs.patches(finding)),
-        f"<b>then:</b> {_prose(finding.afterwards)}" if finding.afterwards else "",
+        *(_remark(label, clause) for label, clause in wording.fix_remarks(finding)),
     ]
     return "".join(f'<div style="margin-top:4px">{line}</div>' for line in lines if line)
+
+
+def _remark(label: str, clause: str) -> str:
+    if label == wording.NO_EDIT:
+        return f'<span style="color:rgb({_GREY})">{label}: {_prose(clause)}</span>'
+    return f"<b>{label}:</b> {_prose(clause)}"
 
 
 def _patch(patch: diffs.Patch) -> str:

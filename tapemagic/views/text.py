@@ -73,9 +73,7 @@ def _fix(finding: Finding, patches: list[diffs.Patch], gutter: str, paint: Paint
             lines.append(f"{gutter}::: in {patch.place}")
         for line in patch.lines:
             lines.append(paint(f"{line.number or '':>{len(gutter)}} {line.sign} {line.text}", line.sign))
-    if finding.afterwards:
-        lines.append(f"{gutter}then: {finding.afterwards}")
-    return lines
+    return lines + [f"{gutter}{label}: {clause}" for label, clause in wording.fix_remarks(finding)]
 
 
 def _note(finding: Finding) -> str:

@@ -12,6 +12,7 @@ from tapemagic.report import Finding, GradientCall, Location, Measure, Report, S
 
 Tone = Literal["error", "warning", "unknown", "running", "ok"]
 
+NO_EDIT = "no edit"
 SIGNS: dict[str, str] = {"error": "✕", "warning": "!", "note": "◇", "unknown": "?", "running": "…", "ok": "✓"}
 STATUS_WORDS: dict[Status, str] = {
     "ok": "✓ ok",
@@ -241,6 +242,12 @@ def place(location: Location, *, brief: bool = False) -> str:
 def finding_place(finding: Finding) -> str:
     function = finding.location.function
     return place(finding.location) + (f", in {function}" if function else "")
+
+
+def fix_remarks(finding: Finding) -> list[tuple[str, str]]:
+    """The labelled lines below a fix."""
+    remarks = ((NO_EDIT, finding.no_edit), ("caution", finding.caution), ("then", finding.afterwards))
+    return [(label, clause) for label, clause in remarks if clause]
 
 
 def circumstances(finding: Finding) -> list[str]:

@@ -4,17 +4,35 @@ from dataclasses import replace
 
 from IPython import get_ipython
 
+from tapemagic.diagnose.afterwards import with_reruns
+from tapemagic.hosts.ipython.workspace import workspace_of
 from tapemagic.report import Edit, Location
+from tapemagic.syntax.edits import Fix
+from tapemagic.syntax.edits.splices import Splice
+from tapemagic.syntax.modules import Modules
+from tapemagic.views import inputs
 from tapemagic.views.output import CellOutput
 from tests.views import reports
 
 
-def fix(*edits, safety="exact"):
-    """A finding at the first of the edits, each an execution count, a line and that line's new text."""
-    inputs = get_ipython().history_manager.input_hist_raw
-    made = tuple(Edit(cell, None, line, inputs[cell].split("\n")[line - 1], new) for cell, line, new in edits)
+def fix(*edits, safety="exact", **more):
+    """A finding at the first of the edits, each an execution count, a line and that line's new text.
+
+    What must run again is worked out as for a real one.
+    """
+    shell, workspace = get_ipython(), workspace_of(get_ipython())
+    files = {workspace.place(name, 1).cell: name for name in workspace.earlier_files(before=10**6)}
+    made = tuple(
+        Edit(cell, None, line, inputs.text_of(shell, cell).split("\n")[line - 1], new)
+        for cell, line, new in edits
+    )
+    splices = frozenset(
+        Splice(files[cell], (line, 0), (line + 1, 0), line, line, (), new and new + "\n")
+        for cell, line, new in edits
+    )
     location = Location(made[0].cell, None, made[0].line, made[0].old.strip())
-    return reports.finding(location=location, edits=made, safety=safety)
+    finding = reports.finding(location=location, edits=made, safety=safety, **more)
+    return with_reruns(finding, Fix(splices, safety), Modules(workspace))
 
 
 def show(*findings):

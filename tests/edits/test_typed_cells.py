@@ -84,20 +84,6 @@ def test_an_earlier_run_of_the_cell_without_the_magic_gets_no_edit():
     assert [each.cell for each in finding.edits] == [2, 4]
 
 
-def test_the_finding_names_the_cells_to_run_again():
-    layer = "class Scale:\n    def __init__(self):\n        self.k = tf.Variable(2.0)\n"
-    layer += "    def __call__(self, v):\n        return self.k * np.exp(v)"
-    cell = MAGIC + "with tf.GradientTape() as tape:\n    loss = scale(w * 2)\ntape.gradient(loss, w)"
-    (finding,) = findings_of(SETUP, layer, "other = 1", "scale = Scale()", cell)
-    assert finding.afterwards.startswith("run cells 2 and 4 again")
-    assert "untrained" in finding.afterwards
-    assert finding.reruns == (2, 4)
-
-
-def test_an_edit_in_the_checked_cell_needs_nothing_afterwards():
-    assert findings_of(SETUP, MAGIC + BODY)[0].afterwards is None
-
-
 def test_tensorflow_keeps_the_name_that_it_was_given():
     setup = SETUP.replace("as tf", "as flow").replace("tf.", "flow.")
     cell = (

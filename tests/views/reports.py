@@ -131,9 +131,11 @@ def hostile():
         location=replace(place, file=None),
         related=(Related(HOSTILE, place),),
         chain=(ChainPoint(HOSTILE, 1.0), ChainPoint(HOSTILE, 1e-9)),
-        edits=(Edit(None, HOSTILE, 3, HOSTILE, HOSTILE * 2),),
+        edits=(Edit(None, HOSTILE, 3, HOSTILE, HOSTILE * 2, above=HOSTILE, below=HOSTILE),),
         safety="review",
         afterwards=HOSTILE,
+        caution=HOSTILE,
+        no_edit=HOSTILE,
     )
     first = report.gradient_calls[0]
     looped = replace(

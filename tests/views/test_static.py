@@ -38,7 +38,8 @@ def test_a_long_path_is_shortened_around_its_cut():
 
 def test_a_fix_and_the_terms_are_shown():
     fix = Parsed(static.render(reports.with_fix())).text
-    for part in ("(exact: the values stay the same)", "in cell 1:", "15 + history.append(new)", "then: run"):
+    added = "15 +         history.append(new)"
+    for part in ("(exact: the values stay the same)", "in cell 1:", added, "then: run"):
         assert part in fix
     tabled = Parsed(static.render(reports.trained())).text
     assert "normupdateerror" in tabled

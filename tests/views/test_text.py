@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tapemagic.report import Edit, Location, Report, Unseen
-from tapemagic.views import diffs, text, wording
+from tapemagic.views import diffs, static, text, wording
 from tests.views import reports
 from tests.views.reports import call, finding, source
 
@@ -83,10 +83,11 @@ def test_a_fix_is_shown_as_a_diff():
         " 4 -     tf.zeros([6, 4]))\n"
         " 3 + history = []\n"
         "  ::: in cell 2\n"
-        " 8 + history.clear()\n"
-        " 9   for t in range(6):\n"
-        "14 - history[t].assign(new)\n"
-        "15 + history.append(new)\n"
+        " 8 +     history.clear()\n"
+        " 9       for t in range(6):\n"
+        "   …\n"
+        "14 -         history[t].assign(new)\n"
+        "15 +         history.append(new)\n"
         "  then: run cell 1 again\n"
     ) in text.render(reports.with_fix())
 
@@ -94,8 +95,8 @@ def test_a_fix_is_shown_as_a_diff():
 @pytest.mark.parametrize(
     ("old", "new", "expected"),
     [
-        ("\tloss = -y", "\t\tloss = -y", ["-loss = -y", "+\tloss = -y"]),
-        ("  a\r\n  b", "", ["-a", "-b"]),
+        ("\tloss = -y", "\t\tloss = -y", ["-\tloss = -y", "+\t\tloss = -y"]),
+        ("  a\r\n  b", "", ["-  a", "-  b"]),
         ("a = '\f\u2028'", "b", ["-a = '\f\u2028'", "+b"]),
         ("\n".join("abcdefg"), "\n".join("bcdefga"), ["-a", " b", " c", "…", " f", " g", "+a"]),
     ],
@@ -104,6 +105,36 @@ def test_the_lines_of_a_diff(old, new, expected):
     (patch,) = diffs.patches(finding(edits=(Edit(2, None, 5, old, new),)))
     assert [line.sign + line.text for line in patch.lines] == expected
     assert not patch.elsewhere
+
+
+@pytest.mark.parametrize(
+    ("line", "above", "between"),
+    [(4, "with tape:", []), (5, "    a = 1", ["3      a = 1"]), (7, "    c = 1", ["None… ", "5      c = 1"])],
+)
+def test_a_moved_line_keeps_its_indentation_and_its_neighbours(line, above, between):
+    edits = (
+        Edit(2, None, 2, "y = 2 * w", "", above="x = 1", below="with tape:"),
+        Edit(2, None, line, "    z = y", "    y = 2 * w\n    z = y", above=above),
+    )
+    (patch,) = diffs.patches(finding(edits=edits))
+    assert [f"{each.number}{each.sign} {each.text}" for each in patch.lines] == [
+        "1  x = 1",
+        "2- y = 2 * w",
+        "2  with tape:",
+        *between,
+        f"{line - 1}+     y = 2 * w",
+        f"{line}      z = y",
+    ]
+
+
+def test_a_caution_and_the_reason_for_no_edit_are_shown():
+    (fixed,) = reports.with_fix().findings
+    found = (replace(fixed, caution="`net` then returns logits"), finding(no_edit="`mse` is shared"))
+    report = Report(findings=found)
+    assert "  caution: `net` then returns logits\n  then: run" in text.render(report)
+    assert text.render(report).endswith("to a list\n  no edit: `mse` is shared")
+    shown = re.sub("<.*?>", "", static.render(report))
+    assert "caution: net then returns logits" in shown and "no edit: mse is shared" in shown
 
 
 def test_updates_errors_and_terms_are_tabled():

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import sys
 import threading
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -18,6 +20,7 @@ from tapemagic.hosts.ipython.header import read_header, to_python
 from tapemagic.hosts.ipython.history import Code, History
 from tapemagic.hosts.ipython.lines import timed_line
 from tapemagic.hosts.ipython.timed import TIMED_FILES, TimedCodeNamer
+from tapemagic.views.inputs import retyped, session_of
 from tapemagic.workspace import Place, Workspace
 from tapemagic.workspace.files import split_lines
 
@@ -25,14 +28,23 @@ from tapemagic.workspace.files import split_lines
 class NotebookWorkspace(Workspace):
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
-        self._history = History(shell)
+        self._session = session_of(shell), History(shell)
         self._cell_ids: dict[int, str] = {}
+        self._redefined: dict[str, Code] = {}  # definitions that ran without the rest of their cell
         self._failures: dict[Code, int] = {}  # the line at which each raised
         self._counts: dict[int, list[int]] = {}  # of the cells that each thread is running
         self._timed_under_check: set[int] = set()
         self._checks = 0
         self._last_shown: int | None = None
         self._note_last_traceback()
+
+    @property
+    def _history(self) -> History:
+        """The cells of an earlier session would pass for those that have their counts now."""
+        if self._session[0] != session_of(self._shell):
+            self._session = session_of(self._shell), History(self._shell)
+            self._redefined.clear()
+        return self._session[1]
 
     def start_cell(self, in_history: bool, cell_id: str | None) -> None:
         count = versions.running_count(self._shell) if in_history else self._running_count()
@@ -62,7 +74,9 @@ class NotebookWorkspace(Workspace):
             return Place(None, None, line) if is_cell else place
         if code.cell is None or not 0 < line <= len(code.lines):
             return Place(None, None, line)
-        return Place(code.cell, None, code.lines[line - 1], self._cell_ids.get(code.cell))
+        # With the cell's id, a few definitions would pass for a later run of all of it.
+        cell_id = None if filename in self._redefined else self._cell_ids.get(code.cell)
+        return Place(code.cell, None, code.lines[line - 1], cell_id)
 
     def source(self, filename: str) -> str:
         code = self._code(filename)
@@ -75,7 +89,45 @@ class NotebookWorkspace(Workspace):
         return next(iter(split_lines(code.typed)[place.line - 1 :]), None)
 
     def earlier_files(self, word: str | None = None, before: int | None = None) -> Sequence[str]:
-        return self._history.files(word, before or self._running_count())
+        before = before or self._running_count()
+        found = self._history.files(word, before)
+        apart = [
+            name
+            for name, code in self._redefined.items()
+            if (code.cell or 0) < before and (word or "") in code.python
+        ]
+        return sorted([*found, *apart], key=lambda name: self.place(name, 1).cell or 0) if apart else found
+
+    def definitions(self, typed: str, wanted: Sequence[str]) -> str:
+        """The Python of a cell, with blank lines for all but the definitions of these names.
+
+        The JupyterLab extension calls this and `redefine`, from labextension/src/lab/kernel.ts.
+        """
+        from tapemagic.syntax.edits.reruns.definitions import definitions_of
+
+        python = to_python(self._shell, read_header(typed).body)
+        found = definitions_of(ast.parse(python).body, wanted)
+        if found is None:
+            raise ValueError(f"the cell no longer defines {', '.join(wanted)} apart from its other code")
+        kept: set[int] = set()
+        for node in found:
+            first = [*getattr(node, "decorator_list", ()), node][0].lineno
+            kept.update(range(first, (node.end_lineno or first) + 1))
+        lines = split_lines(python.rstrip())
+        return "\n".join(line if number in kept else "" for number, line in enumerate(lines, 1))
+
+    def redefine(self, cell: int, typed: str, wanted: Sequence[str]) -> None:
+        """Runs those definitions alone. The cell keeps its count, and later findings have its lines."""
+        shell: Any = self._shell
+        self._history.catch_up()
+        python = self.definitions(typed, wanted)
+        python += "#\n" if python.endswith("\n") else "\n"  # as long as the cell, so their lines pair up
+        filename = shell.compile.cache(python, cell, raw_code=f"{python}# of cell {cell}")
+        module = shell.transform_ast(shell.compile.ast_parse(python, filename))
+        exec(shell.compile(module, filename, "exec"), shell.user_global_ns, shell.user_ns)
+        self._redefined.pop(filename, None)
+        self._redefined[filename] = Code(python, cell, typed)
+        retyped(shell)[cell] = typed
 
     def stopped_at(self, filename: str) -> int | None:
         code = self._history.code(filename)
@@ -126,7 +178,12 @@ class NotebookWorkspace(Workspace):
                     self._failures.setdefault(code, line)
 
     def _code(self, filename: str) -> Code | None:
-        return self._timed_unchecked() if filename in TIMED_FILES else self._history.code(filename)
+        if filename in TIMED_FILES:
+            return self._timed_unchecked()
+        code = self._history.code(filename)
+        code = self._redefined.get(filename, code)
+        typed = retyped(self._shell).get(code.cell or 0) if code else None
+        return replace(code, typed=typed) if code and typed else code
 
     def _name_timed(self, python: str) -> str:
         count, typed = self._running_count(), self._history.last_typed()

@@ -1,0 +1,1 @@
+"""What must run again before an edit takes effect."""
