@@ -34,6 +34,8 @@ export interface Diff {
   }[];
   toCopy: string;
   afterwards: string | null;
+  /** Outputs of earlier releases lack it. */
+  caution?: string | null;
 }
 
 export interface Excerpt {
@@ -57,6 +59,7 @@ export interface Finding {
   why: string;
   fix: string;
   diff: Diff | null;
+  noEdit: string | null;
   chain: { label: string; norm: Measure }[];
 }
 

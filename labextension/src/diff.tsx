@@ -26,12 +26,25 @@ export function DiffView({ diff }: { diff: Diff }): JSX.Element {
           </>
         ))}
       </div>
-      {diff.afterwards && (
-        <div class="tm-afterwards">
-          <b>{WORDS.afterwards}</b> <Prose text={diff.afterwards} />
-        </div>
-      )}
+      <Remark label={WORDS.caution} text={diff.caution} />
+      <Remark label={WORDS.afterwards} text={diff.afterwards} />
     </>
+  );
+}
+
+function Remark({ label, text }: { label: string; text?: string | null }): JSX.Element | null {
+  return text ? (
+    <div class="tm-remark">
+      <b>{label}</b> <Prose text={text} />
+    </div>
+  ) : null;
+}
+
+export function NoEdit({ reason }: { reason: string }): JSX.Element {
+  return (
+    <div class="tm-remark tm-no-edit">
+      {WORDS.noEdit} <Prose text={reason} />
+    </div>
   );
 }
 

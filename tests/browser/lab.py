@@ -33,6 +33,14 @@ _PATIENT_WIDGETS = f"""{{
 expect.set_options(timeout=30_000)
 
 
+def button(within, name):
+    return within.get_by_role("button", name=name, exact=True)
+
+
+def card(within, index):
+    return within.locator(".tm-panel .tm-finding").nth(index)
+
+
 class Lab:
     """One browser tab. Its methods act on the notebook in front."""
 
@@ -41,6 +49,7 @@ class Lab:
         self.server = server
         self.errors = []
         self.sidebar = page.locator("#tapemagic-inspector")
+        self.dialog = page.locator(".jp-Dialog")
         page.set_default_timeout(PATIENCE)
         page.add_init_script(_PATIENT_WIDGETS)
         page.on("pageerror", lambda error: self.errors.append(error.stack or str(error)))
@@ -162,6 +171,9 @@ class Lab:
     def close(self):
         self.on_notebook("panel.dispose()")
 
+    def counts(self):
+        return self.on_notebook("return [...panel.model.cells].map(cell => cell.executionCount)")
+
     def end_kernel(self):
         self.on_notebook("await panel.sessionContext.shutdown()")
 
@@ -197,6 +209,8 @@ class Lab:
         """Leave the tab as a new one would be, but for the warm kernel."""
         self.errors.clear()
         self.page.mouse.move(0, 0)
+        if self.dialog.count():
+            self.page.keyboard.press("Escape")
         self.page.evaluate("""async () => {
             const { shell, serviceManager: { kernels } } = jupyterapp;
             for (const widget of [...shell.widgets('main')]) {

@@ -7,6 +7,7 @@ import nbformat
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.lab import button, card
 from tests.browser.programs import BY_HAND
 from tests.browser.server import PATIENCE
 
@@ -22,14 +23,6 @@ show(
     fix((2, 1, "w = 1\\nx = 0"), (2, 3, "")),
     fix((2, 4, "z = 4"), safety="review"),
 ) if size == 1 else None"""
-
-
-def button(within, name):
-    return within.get_by_role("button", name=name, exact=True)
-
-
-def card(within, index):
-    return within.locator(".tm-panel .tm-finding").nth(index)
 
 
 def head(lab):
@@ -56,7 +49,11 @@ def test_the_classics_of_the_demo_are_mended_by_clicks(lab, last):
             panel = lab.cell(index).locator(".tm-panel:not(:has(.tm-live))")
             # Apply all where there are several fixes, else the only one.
             panel.get_by_role("button", name=re.compile("^Apply")).first.click()
-            panel.get_by_role("button", name=re.compile("^Run the")).first.click()
+            run = panel.get_by_role("button", name=re.compile("^Run the")).first
+            asks = run.inner_text().endswith("…")
+            run.click()
+            if asks:
+                lab.dialog.get_by_role("button", name="Run the").click()
             expect(panel.locator(".tm-verdict.tm-ok")).to_contain_text("reach", timeout=PATIENCE)
             expect(panel.locator(".tm-change")).to_contain_text("mended, none left")
             expect(lab.notebook.locator(".tm-mark")).to_have_count(0)
@@ -81,7 +78,8 @@ def test_fixes_apply_one_after_another_are_undone_and_run_only_when_asked(lab):
     button(lab.sidebar, "Apply all").click()
     assert head(lab) == ["w = 1", "x = 0", "x = 'second'", "z = 3"]
     assert lab.ask_kernel("runs, size") == "(1, 1)"
-    button(lab.sidebar, "Run the 2 cells").first.click()
+    button(lab.sidebar, "Run the 2 cells…").first.click()
+    button(lab.dialog, "Run the 2 cells").click()
     expect(lab.cell(1).locator(".jp-InputPrompt")).to_have_text("[4]:")
     assert lab.ask_kernel("runs, size, x") == "(2, 2, 'second')"
 
@@ -156,12 +154,60 @@ show(finding(edits=(Edit(None, "model.py", 1, "a = 1", "a = 2"),), safety="exact
     expect(lab.cell(0).get_by_role("button", name="Apply")).to_have_count(0)
 
 
-@pytest.mark.slow
-def test_the_run_takes_in_the_cells_that_depend_on_the_changed_one(lab):
-    checked = "show(replace(fix((1, 3, 'size = 2')), reruns=(1, 2))) if doubled == 2 else None"
-    lab.create(f"from dataclasses import replace\n{EARLIER}", "doubled = 2 * size", "other = size", checked)
+MOVED = """\
+pu = 8
+k = 1
+if k:
+    k = 2
+    z = 3
+show(fix((2, 1, ""), (2, 5, "    pu = 8\\n    z = 3")), fix((2, 4, "    k = 4")))"""
+
+
+def test_a_fix_refuses_when_anything_between_its_edits_has_changed(lab):
+    lab.create(BY_HAND, MOVED)
+    lab.run(0, 1)
+    found = card(lab.cell(1), 0)
+    for edited in (MOVED.replace("k = 1", "k = 1\npu = pu / 2"), MOVED.replace("k = 1", "  k = 1")):
+        lab.edit(1, edited)
+        button(found, "Apply fix").click()
+        expect(found).to_contain_text("cell 2 was edited between the lines of this fix")
+        expect(button(found, "Apply fix")).to_be_enabled()
+        assert lab.source(1) == edited
+
+    # A line outside does not count, nor does another fix of the report.
+    lab.edit(1, "# first\n" + MOVED)
+    button(card(lab.cell(1), 1), "Apply fix").click()
+    button(found, "Apply fix").click()
+    assert head(lab) == ["# first", "k = 1", "if k:", "    k = 4", "    pu = 8", "    z = 3"]
+
+
+def test_a_fix_that_repeats_a_line_of_an_earlier_cell_minds_what_became_of_it(lab):
+    lookup, checked = "pu = users * 2\nother = 1", "z = pu\nshow(fix((4, 1, 'pu = users * 2\\nz = pu')))"
+    lab.create(f"{BY_HAND}\nusers = 4", lookup, "print(pu)", checked)
     lab.run(0, 1, 2, 3)
-    button(card(lab.cell(3), 0), "Apply fix").click()
-    button(card(lab.cell(3), 0), "Run the 3 cells").click()
-    expect(lab.cell(3).locator(".jp-InputPrompt")).to_have_text("[7]:")
-    assert lab.ask_kernel("doubled, other") == "(4, 1)"
+    found = card(lab.cell(3), 0)
+    for index, edited in ((1, lookup.replace("* 2", "* 3")), (2, "pu = pu / 2"), (3, f"pu += 1\n{checked}")):
+        before = lab.source(index)
+        lab.edit(index, edited)
+        button(found, "Apply fix").click()
+        expect(found.get_by_role("alert").last).to_contain_text("the lines that this fix repeats")
+        expect(button(found, "Apply fix")).to_be_enabled()
+        lab.edit(index, before)
+    lab.edit(1, lookup.replace("other = 1", "other = 2"))
+    button(found, "Apply fix").click()
+    assert lab.source(3) == f"pu = users * 2\n{checked}"
+
+
+def test_a_caution_is_on_the_button_and_a_missing_edit_has_its_reason(lab):
+    checked = """\
+a = 1
+b = 2
+show(fix((2, 1, "a = 2"), caution="`net` returns logits"),
+     replace(fix((2, 2, "b = 3")), edits=(), safety=None, no_edit="`mse` is shared"))"""
+    lab.create(f"{BY_HAND}\nfrom dataclasses import replace", checked)
+    lab.run(0, 1)
+    expect(card(lab.cell(1), 0)).to_contain_text("caution: net returns logits")
+    expect(button(card(lab.cell(1), 0), "Apply fix: net returns logits")).to_be_visible()
+    expect(card(lab.cell(1), 1)).to_contain_text("no edit: mse is shared")
+    lab.cell(1).locator(".tm-mark").last.hover()
+    expect(lab.page.locator(".tm-hover")).to_contain_text("no edit: mse is shared")

@@ -5,10 +5,12 @@ import { useLayoutEffect, useReducer, useState } from 'preact/hooks';
 
 import { fill } from '../content';
 import { CopyButton } from '../diff';
+import { Prose } from '../prose';
 import { SLOT } from '../slot';
 import { WORDS } from '../words';
 import type { Fixes } from './fixes';
 import type { Mark } from './summary';
+import { needsConsent, type Task, willRun } from './tasks';
 
 /** Where buttons find their check. It may come later than they do, and be replaced. */
 export interface Supply {
@@ -18,44 +20,61 @@ export interface Supply {
 
 type Labels = Record<'apply' | 'applied' | 'undo' | 'runMended', string> & { hint?: string };
 
+type Refusal = string | undefined;
+
+function runLabel(tasks: Task[]): string {
+  if (!needsConsent(tasks)) {
+    return tasks.length > 0 ? WORDS.runDefinitions : WORDS.run;
+  }
+  const count = tasks.filter(willRun).length + 1;
+  return `${count > 1 ? fill(WORDS.runSeveral, count) : WORDS.run}…`;
+}
+
 function Buttons({ fixes, marks, labels }: { fixes: Fixes; marks: Mark[]; labels: Labels }): JSX.Element {
   const pending = marks.filter((mark) => !fixes.isApplied(mark));
   // It goes when the fix's state changes in any other way.
   const [refusal, setRefusal] = useState<{ text: string; pending: number } | null>(null);
-  const button = (label: string, act: () => unknown, primary: boolean, title?: string): JSX.Element => (
+  const button = (
+    label: string,
+    act: () => Refusal | Promise<Refusal>,
+    primary: boolean,
+    title?: string,
+  ): JSX.Element => (
     <button
       class={`tm-lab-button${primary ? ' tm-lab-primary' : ''}`}
       title={title}
+      disabled={fixes.isSettling}
       onClick={(event) => {
         event.stopPropagation();
-        const text = act();
-        setRefusal(typeof text === 'string' ? { text, pending: pending.length } : null);
+        // The first half of a double click may have been on another button.
+        if (event.detail <= 1) {
+          setRefusal(null);
+          void Promise.resolve(act()).then((text) => {
+            setRefusal(text === undefined ? null : { text, pending: pending.length });
+          });
+        }
       }}
     >
-      {label}
+      <Prose text={label} />
     </button>
   );
+  const cautions = [...new Set(pending.flatMap(({ diff }) => diff?.caution ?? []))].join('; ');
+  const cautioned = (label: string): string => (cautions ? `${label}: ${cautions}` : label);
   const hasKernel = !!fixes.sheet.sessionContext.session?.kernel;
-  const cells = pending.length ? 0 : fixes.toRun().length;
+  const tasks = pending.length ? [] : fixes.tasks();
+  const runHint = needsConsent(tasks) ? WORDS.askHint : tasks.length ? WORDS.definitionsHint : undefined;
   return (
     <div class="tm-apply">
       {refusal?.pending === pending.length && <Status text={refusal.text} warns />}
       {!fixes.sheet.editable ? (
-        hasKernel && button(labels.runMended, () => fixes.runMended(marks), true, WORDS.runMendedHint)
+        hasKernel &&
+        button(cautioned(labels.runMended), () => fixes.runMended(marks), true, WORDS.runMendedHint)
       ) : pending.length ? (
-        button(labels.apply, () => fixes.apply(pending), true, labels.hint)
+        button(cautioned(labels.apply), () => fixes.apply(pending), true, labels.hint)
       ) : (
         <>
           <Status text={labels.applied} />
-          {hasKernel &&
-            button(
-              cells > 1 ? fill(WORDS.runSeveral, cells) : WORDS.run,
-              () => {
-                fixes.run();
-              },
-              true,
-              WORDS.runHint,
-            )}
+          {hasKernel && button(runLabel(tasks), () => fixes.run(), true, runHint)}
           {fixes.canUndo(marks) && button(labels.undo, () => fixes.undo(marks), false)}
         </>
       )}

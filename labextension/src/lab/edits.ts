@@ -4,6 +4,7 @@ import type { ICodeCellModel } from '@jupyterlab/cells';
 import { fill } from '../content';
 import { WORDS } from '../words';
 import { align, checksum, onlyIndex } from './align';
+import { hasChangedBetween, hasChangedSource, keyOf } from './drift';
 import { linesIn, type Locator } from './locate';
 import type { Edit, Mark } from './summary';
 
@@ -15,10 +16,6 @@ interface Placed {
   cell: ICodeCellModel;
   /** Where its `old` lines begin now, or 'applied' if the cell has the `new` ones instead. */
   start: number | 'applied' | undefined;
-}
-
-function keyOf({ cell, file, number, old, new: fresh }: Edit): string {
-  return JSON.stringify([cell, file, number, old, fresh]);
 }
 
 export function nameOf(count: number | null): string {
@@ -84,17 +81,36 @@ export function appliedIn({ edits = [] }: Mark, locator: Locator): ICodeCellMode
   return cells.length > 0 && cells.length === edits.length ? cells : undefined;
 }
 
-export function plan(marks: Mark[], locator: Locator): Plan {
+/** `applied` are the fixes that the cells already have. */
+export function plan(marks: Mark[], applied: Mark[], locator: Locator): Plan {
   const keys = everyEdit(locator).map(keyOf);
   const isShared = (edit: Edit): boolean => onlyIndex(keys, keyOf(edit)) === undefined;
   const pending = new Map<string, Placed & { start: number }>();
-  for (const { edits = [] } of marks) {
+  for (const mark of marks) {
+    const { edits = [] } = mark;
     for (const edit of edits) {
       const placed = place(edit, edits, locator);
       if (typeof placed?.start === 'number') {
         pending.set(keyOf(edit), { ...placed, start: placed.start });
       } else if (!(placed?.start === 'applied' && isShared(edit))) {
-        return { refusal: edit.file ? WORDS.inFile : fill(WORDS.staleEdit, nameOf(edit.cell)) };
+        return {
+          refusal: edit.file
+            ? WORDS.inFile
+            : fill(WORDS.staleEdit, nameOf(placed?.cell.executionCount ?? edit.cell)),
+        };
+      }
+    }
+  }
+  for (const mark of marks) {
+    for (const { edit, cell, start } of (mark.edits ?? []).flatMap(
+      (each) => pending.get(keyOf(each)) ?? [],
+    )) {
+      const spot = { cell, index: start };
+      if (hasChangedBetween(mark, edit, spot, applied, locator)) {
+        return { refusal: fill(WORDS.changedBetween, nameOf(cell.executionCount)) };
+      }
+      if (hasChangedSource(mark, spot, applied, locator)) {
+        return { refusal: WORDS.changedSource };
       }
     }
   }

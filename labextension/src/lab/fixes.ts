@@ -1,13 +1,18 @@
 /** Applies, undoes and runs the fixes of one check. */
-import type { Cell, ICellModel, ICodeCellModel } from '@jupyterlab/cells';
+import type { ICodeCellModel } from '@jupyterlab/cells';
 import { diffLines } from 'diff';
 
 import { fill } from '../content';
 import { WORDS } from '../words';
 import { appliedIn, nameOf, plan } from './edits';
 import type { Locator } from './locate';
+import { Runner } from './runner';
 import type { Sheet } from './sheet';
 import type { Mark } from './summary';
+import type { Task } from './tasks';
+
+/** An edit moves the buttons, so the next click or key of a quick pair would hit another one. */
+const SETTLING_MS = 700;
 
 /** One click's work: by the id of each cell, its text before and after. */
 interface Application {
@@ -37,18 +42,28 @@ function joined(cell: ICodeCellModel, lines: string[]): string {
 
 /** Its actions give the reason why they did nothing, or undefined. */
 export class Fixes {
+  /** The buttons are off meanwhile. */
+  isSettling = false;
+
   private applications: Application[] = [];
+  private readonly runner: Runner;
 
   constructor(
     readonly locator: Locator,
     readonly sheet: Sheet,
-    private readonly onEdit: () => void,
-  ) {}
+    private readonly onChange: () => void,
+  ) {
+    this.runner = new Runner(locator, sheet);
+  }
 
   get offered(): Mark[] {
     return this.locator.check.summary.findings.filter(
       ({ edits }) => edits?.length && !edits.some(({ file }) => file),
     );
+  }
+
+  get applied(): Mark[] {
+    return this.offered.filter((mark) => this.isApplied(mark));
   }
 
   /** Read from the cells' text, so it holds after the editor's undo, and in a reopened notebook. */
@@ -64,7 +79,7 @@ export class Fixes {
   }
 
   apply(marks: Mark[]): string | undefined {
-    const planned = plan(marks, this.locator);
+    const planned = plan(marks, this.applied, this.locator);
     if ('refusal' in planned) {
       return planned.refusal;
     }
@@ -80,7 +95,7 @@ export class Fixes {
     }
     const superseded = this.applicationsOf(marks);
     this.applications = [...this.applications.filter((each) => !superseded.includes(each)), { marks, texts }];
-    this.onEdit();
+    this.settle();
     return undefined;
   }
 
@@ -100,44 +115,42 @@ export class Fixes {
       }
     }
     this.applications = this.applications.filter((each) => !undone.includes(each));
-    this.onEdit();
+    this.settle();
     return undefined;
   }
 
-  toRun(): Cell[] {
-    return this.cellsToRun(this.offered.filter((mark) => this.isApplied(mark)));
+  /** What `run` would do before the checked cell. */
+  tasks(): Task[] {
+    return this.runner.tasks({ marks: this.applied, applied: this.applied });
   }
 
-  run(): void {
-    void this.sheet.run(this.toRun(), []);
+  async run(): Promise<string | undefined> {
+    const refusal = await this.runner.run({ marks: this.applied, applied: this.applied });
+    this.redraw();
+    return refusal;
   }
 
   /** For a console, whose inputs stay as they ran. */
-  runMended(marks: Mark[]): string | undefined {
-    const planned = plan(marks, this.locator);
-    if ('refusal' in planned) {
-      return planned.refusal;
-    }
-    const cells = this.cellsToRun(marks);
-    const textOf = ({ model }: Cell): string =>
-      planned.cells.get(model as ICodeCellModel)?.join('\n') ?? model.sharedModel.getSource();
-    void this.sheet.run(cells, cells.map(textOf));
-    return undefined;
+  async runMended(marks: Mark[]): Promise<string | undefined> {
+    const planned = plan(marks, [], this.locator);
+    return 'refusal' in planned
+      ? planned.refusal
+      : this.runner.run({ marks, applied: [], mended: planned.cells });
   }
 
-  /** The cells that the fixes change, those that depend on them, and last the checked one. */
-  private cellsToRun(marks: Mark[]): Cell[] {
-    const { locator } = this;
-    const wanted = new Set<ICellModel | undefined>(
-      marks.flatMap(({ edits = [], reruns = [] }) => [
-        ...edits.map((edit) => locator.home(edit, edit.old[0] ?? '')?.cell),
-        ...reruns.map((count) => locator.rerun(count)),
-      ]),
-    );
-    const checked = locator.check.cell;
-    const cells = this.sheet.cells();
-    const earlier = cells.filter(({ model }) => model !== checked && wanted.has(model));
-    return [...earlier, ...cells.filter(({ model }) => model === checked)];
+  private settle(): void {
+    this.isSettling = true;
+    this.redraw();
+    setTimeout(() => {
+      this.isSettling = false;
+      this.redraw();
+    }, SETTLING_MS);
+  }
+
+  private redraw(): void {
+    if (!this.sheet.panel.isDisposed) {
+      this.onChange();
+    }
   }
 
   private applicationsOf(marks: Mark[]): Application[] {

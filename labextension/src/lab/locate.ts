@@ -39,7 +39,7 @@ export class Locator {
 
   constructor(
     readonly check: Check,
-    private readonly cells: () => ICodeCellModel[],
+    readonly cells: () => ICodeCellModel[],
   ) {
     this.ran = new Map(Object.entries(check.summary.ran ?? {}).map(([count, sums]) => [Number(count), sums]));
   }
@@ -66,15 +66,23 @@ export class Locator {
     return { cell, ran: seen };
   }
 
-  /** The cell that ran under a count, if it is known by its id or still has that text. */
-  rerun(count: number): ICodeCellModel | undefined {
+  /** Without `indents` in an output of an earlier release, or where a cell stands in for the record. */
+  asItRan(count: number): { sums?: number[]; indents?: number[] } {
+    const { ran, indents } = this.check.summary;
+    const sums = this.ran.get(count);
+    return { sums, indents: sums === ran?.[count] ? indents?.[count] : undefined };
+  }
+
+  /** The cell that ran under a count, if it is known by its id or still has that text or that count. */
+  rerun(count: number, cellId: string | null): ICodeCellModel | undefined {
     const cells = this.cells();
     const isSame = (cell: ICodeCellModel): boolean =>
       linesIn(cell).map(checksum).join() === this.ran.get(count)?.join();
     const cell =
-      cells.find(({ id }) => id === this.homes.get(count)) ??
+      cells.find(({ id }) => id === (this.homes.get(count) ?? cellId)) ??
       cells.find((each) => each.executionCount === count && isSame(each)) ??
-      only(cells.filter(isSame));
+      only(cells.filter(isSame)) ??
+      only(cells.filter(({ executionCount }) => executionCount === count));
     if (cell) {
       this.homes.set(count, cell.id);
     }

@@ -11,7 +11,7 @@ import {
 import { type JSX, render } from 'preact';
 
 import type { Line } from '../content';
-import { DiffView } from '../diff';
+import { DiffView, NoEdit } from '../diff';
 import { Prose } from '../prose';
 import { Actions, type Supply } from './actions';
 import { holds } from './locate';
@@ -73,6 +73,7 @@ function Explanation({ mark, supply }: Marked): JSX.Element {
         </div>
       ))}
       {mark.diff && <DiffView diff={mark.diff} />}
+      {mark.noEdit && <NoEdit reason={mark.noEdit} />}
       <Actions supply={supply} pick={(other) => other === mark} withCopy />
     </div>
   );

@@ -6,6 +6,9 @@ import { NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
 import type { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import type { Widget } from '@lumino/widgets';
 
+import { definitionsIn, redefine } from './kernel';
+import { isCode } from './summary';
+
 export interface Sheet {
   readonly panel: Widget;
   readonly rendermime: IRenderMimeRegistry;
@@ -17,8 +20,11 @@ export interface Sheet {
   onCellsChanged(listener: () => void): void;
   onActiveCellChanged(listener: () => void): void;
   reveal(cell: Cell): Promise<void>;
-  /** Runs the cells in order, a console with the given texts. It stops at an error. */
-  run(cells: Cell[], texts: string[]): Promise<void>;
+  /** A console enters `text` in its place. Like the next two, it gives whether there was no error. */
+  run(cell: ICellModel, text: string): Promise<boolean>;
+  /** Runs only the definitions of these names, from the text of the cell with that count. */
+  define(count: number, text: string, names: string[]): Promise<boolean>;
+  runAllAbove?(cell: ICellModel): Promise<boolean>;
 }
 
 export function notebookSheet(panel: NotebookPanel): Sheet {
@@ -46,14 +52,33 @@ export function notebookSheet(panel: NotebookPanel): Sheet {
         await notebook.scrollToItem(notebook.activeCellIndex).catch(() => undefined);
       }
     },
-    async run(cells) {
-      await NotebookActions.runCells(notebook, cells, sessionContext);
+    run(cell) {
+      const widgets = notebook.widgets.filter(({ model }) => model === cell);
+      return NotebookActions.runCells(notebook, widgets, sessionContext);
+    },
+    async define(count, text, names) {
+      await redefine(sessionContext, count, text, names);
+      return true;
+    },
+    async runAllAbove(cell) {
+      notebook.deselectAll();
+      notebook.activeCellIndex = notebook.widgets.findIndex(({ model }) => model === cell);
+      // With nothing above, JupyterLab answers as it does for an error.
+      return notebook.activeCellIndex === 0 || NotebookActions.runAllAbove(notebook, sessionContext);
     },
   };
 }
 
 export function consoleSheet(panel: ConsolePanel): Sheet {
   const { console, sessionContext } = panel;
+  const enter = async (text: string): Promise<boolean> => {
+    const running = console.inject(text);
+    const entered = [...console.cells].at(-1)?.model;
+    await running;
+    return (
+      !!entered && isCode(entered) && !entered.outputs.toJSON().some((each) => each.output_type === 'error')
+    );
+  };
   return {
     panel,
     sessionContext,
@@ -66,9 +91,7 @@ export function consoleSheet(panel: ConsolePanel): Sheet {
     },
     onActiveCellChanged: () => undefined,
     reveal: () => Promise.resolve(),
-    async run(_cells, texts) {
-      // Sent together, so that the kernel drops the rest after an error.
-      await Promise.all(texts.map((text) => console.inject(text)));
-    },
+    run: (_cell, text) => enter(text),
+    define: async (_count, text, names) => enter(await definitionsIn(sessionContext, text, names)),
   };
 }

@@ -13,7 +13,18 @@ export interface Edit extends Place {
   new: string[];
 }
 
-// Outputs of the first release lack the optional keys.
+/** An earlier cell that must run again after the edits. */
+export interface Step {
+  cell: number;
+  cellId: string | null;
+  /** The names whose definitions alone must run. Empty for the whole cell. */
+  definitions: string[];
+  /** It cannot lose work. */
+  harmless: boolean;
+  effect: string;
+}
+
+// Outputs of earlier releases lack the optional keys.
 
 export interface Mark {
   id?: string;
@@ -26,6 +37,10 @@ export interface Mark {
   edits?: Edit[];
   /** The earlier cells that must run again after the edits, by execution count. */
   reruns?: number[];
+  steps?: Step[];
+  /** The lines that the edits copy, their names, and the checksums of all lines that ran with one of these. */
+  repeats?: { lines: Line[]; names: string[]; known: number[] };
+  noEdit?: string | null;
 }
 
 export interface Summary {
@@ -35,6 +50,8 @@ export interface Summary {
   cell?: number | null;
   /** By execution count, a checksum of each line that ran. */
   ran?: Record<string, number[]>;
+  /** Likewise the width of each line's indentation, which its checksum leaves out. */
+  indents?: Record<string, number[]>;
   /** The id of the widget. */
   panel?: string;
 }

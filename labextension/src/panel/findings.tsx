@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 
 import { type Excerpt, fill, type Finding } from '../content';
-import { CopyButton, DiffView } from '../diff';
+import { CopyButton, DiffView, NoEdit } from '../diff';
 import { requestJump } from '../jump';
 import { Breakable, Prose } from '../prose';
 import { Slot } from '../slot';
@@ -114,6 +114,7 @@ function Explanation({ finding, canvas }: { finding: Finding; canvas: Canvas }):
         </dd>
       </dl>
       {finding.diff && <DiffView diff={finding.diff} />}
+      {finding.noEdit && <NoEdit reason={finding.noEdit} />}
       <div class="tm-actions">
         <Slot finding={finding.id} />
         {finding.diff && <CopyButton diff={finding.diff} />}
