@@ -238,7 +238,7 @@ def test_the_keyboard_reaches_the_graph_and_the_table(show, page):
 def test_a_fix_is_a_diff_to_copy(show, page):
     panel = show(reports.with_fix())
     expect(panel.locator('.tm-diff-line[data-sign="+"]')).to_have_text(
-        ["+history = []", "+history.clear()", "+history.append(new)"]
+        ["+history = []", "+    history.clear()", "+        history.append(new)"]
     )
     expect(panel.locator(".tm-finding")).to_contain_text("exact: the values stay the same")
     expect(panel.locator(".tm-finding")).to_contain_text("then: run cell 1 again")
