@@ -10,6 +10,7 @@ from tests.edits.drafts import applied
 from tests.engine.programs import compiled, execute
 
 DATA = """
+import keras, numpy as np, tensorflow as tf
 keras.utils.set_random_seed(0)
 x = np.random.default_rng(0).normal(size=(16, 3)).astype("float32")
 y, w = x @ np.float32([1, -2, 0.5]), tf.Variable(tf.ones([3, 1]))

@@ -76,7 +76,7 @@ def remove_squashing(scene: Scene, index: int, takers: Sequence[int]) -> Fix:
     """Takes out a softmax or sigmoid that the user called, or gave to a layer, and that only `takers` use."""
     node, kind = scene.nodes[index], need(values.squashing(scene.nodes, index))
     if node.in_stock_layer:
-        return _remove_activation(scene, node, kind)
+        return _remove_activation(scene, node, kind, [scene.nodes[each] for each in takers])
     place = need(written.call_of(scene, node))
     call = place.node
     if not (isinstance(call, ast.Call) and callee_name(call) == kind and call.args):
@@ -88,25 +88,24 @@ def remove_squashing(scene: Scene, index: int, takers: Sequence[int]) -> Fix:
     return draft.finish("review")
 
 
-def _remove_activation(scene: Scene, node: Node, kind: str) -> Fix:
+def _remove_activation(scene: Scene, node: Node, kind: str, takers: Sequence[Node]) -> Fix:
+    """Where a layer that only activates follows it, the model still gives probabilities afterwards."""
     found = written.activations(scene, kind)
-    count = sum(each.op == node.op and each.in_stock_layer for each in scene.nodes)
+    # Keras folds a model's last activation into its loss, so that layer may have no op of its own here.
+    is_repeated = len(found) == 2 and any(each.in_stock_layer or _is_folded(scene, each) for each in takers)
+    rivals = [
+        each for each in scene.nodes if each.op == node.op and each.in_stock_layer and each not in takers
+    ]
     options = [
         each
         for each in found
         if isinstance(each.node, ast.Call) and callee_name(each.node) not in _ONLY_ACTIVATE
     ]
-    need(
-        len(options) == 1 and len(found) == count <= 2,
-        f"the code does not show which layer's {kind} to remove",
-    )
+    is_known = len(options) == len(rivals) == 1 and len(found) == 1 + is_repeated
+    need(is_known, f"the code does not show which layer's {kind} to remove")
     place, draft = options[0], _draft(scene, options[0])
     call, scope = cast(ast.Call, place.node), place.module.scope_of(place.node)
-    is_repeated = any(
-        each.op == node.op and each.in_stock_layer and node in _given(scene, each) for each in scene.nodes
-    )
     if not is_repeated:
-        need(count == 1, f"the code does not show which layer's {kind} to remove")
         is_once = isinstance(scope, ast.Module) or getattr(scope, "name", "") == "__init__"
         need(is_once, "the function that makes the layer may build other models too")
         draft.caution = "the model then returns logits"
@@ -116,8 +115,9 @@ def _remove_activation(scene: Scene, node: Node, kind: str) -> Fix:
     return draft.finish("review")
 
 
-def _given(scene: Scene, node: Node) -> list[Node]:
-    return [scene.nodes[values.origin(scene.nodes, each)] for each in node.inputs]
+def _is_folded(scene: Scene, taker: Node) -> bool:
+    is_keras = written.is_stock_loss(scene, taker) and taker.library_call not in _OF_PROBABILITIES
+    return is_keras and not says_logits(written.loss_of(scene, taker))
 
 
 def _draft(scene: Scene, place: Written) -> Draft:

@@ -26,6 +26,10 @@ def at_the_call(program: Program, reads: Sequence[ast.expr], lines: Sequence[Lin
         return None
     if actions.opens_tape(program, function) and not _others(program, function, lines):
         return None
+    if any(
+        getattr(each, "arg", None) == "input_signature" for each in names.inside(*function.decorator_list)
+    ):
+        return None
     call = next((each for each in calls.sites(program, function) if _ran_at(program, each, lines[1:2])), None)
     given = call and calls.passed(program, call, function).get(name.id)
     if not given or set(program.mentions(name.id, name)) != set(reads):
@@ -93,7 +97,7 @@ def need_only_for(draft: Draft, value: ast.expr, lines: Collection[Line], then: 
                 return
         case _:
             raise Unsafe(f"the value is also used {_where(program, value)}, where it would then be {then}")
-    need(uses, f"`{name}` would then be computed from {then}")
+    need(uses, f"`{name}` would change too, since it would get {then}")
     for each in uses:
         need_only_for(draft, each, lines, then)
 
@@ -108,9 +112,10 @@ def _sees(program: Program, read: ast.Name, statement: ast.stmt) -> bool:
 
 
 def _others(program: Program, function: ast.FunctionDef, lines: Collection[Line]) -> list[ast.expr]:
-    """A function that is only handed to a library is that library's to call."""
-    found = calls.references(program, function)
-    others = [each for each in found if not _ran_at(program, program.parent(each), lines)]
+    """A call with the same text is no other, and a function that is only handed to a library has none."""
+    found = {each: program.parent(each) for each in calls.references(program, function)}
+    own = [call for call in found.values() if _ran_at(program, call, lines)]
+    others = [each for each, call in found.items() if not any(names.same(call, one) for one in own)]
     return [] if len(found) == 1 else others
 
 

@@ -1,4 +1,3 @@
-# edits: none
 import keras
 import tensorflow as tf
 
