@@ -27,6 +27,12 @@ tf.config.set_logical_device_configuration(
 KEY_BASES = itertools.count(0, 100)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--renew-snapshots", action="store_true", help="write the reports of the faulty cases anew"
+    )
+
+
 @pytest.fixture(autouse=True)
 def plain_tensorflow(tmp_path, monkeypatch):
     # What is alive now is left out of every later collection, each of which would walk TensorFlow's heap.

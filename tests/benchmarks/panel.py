@@ -60,7 +60,7 @@ class Meter:
 
 
 def measure_reruns(lab, meter):
-    lab.create(programs.LOAD, *programs.case("eager/rnn_history_in_variable"))
+    lab.create(programs.LOAD, *programs.case("rnn_history_in_variable"))
     lab.show_sidebar()
     lab.run(0, 1)
     seconds, kilobytes = meter.run(lab, 2)

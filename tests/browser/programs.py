@@ -1,15 +1,15 @@
 """The cells that the browser tests and the panel's benchmark run."""
 
 import re
-from pathlib import Path
+
+from tests.engine.cases import program
 
 LOAD = "%load_ext tapemagic"
-CASES = Path(__file__).parents[1] / "cases"
 
 
 def case(name):
     """The cells of a labelled case, without its labels, and with the magic on the last."""
-    source = re.sub(r"\s*# (cause|allow|raises): .*", "", (CASES / f"{name}.py").read_text())
+    source = re.sub(r"\s*# (cause|allow|raises|runs|compiles): .*", "", program(name))
     *before, checked = (cell.strip() for cell in re.split(r"^# %%.*\n", source, flags=re.MULTILINE))
     return [*before, f"%%tapecheck\n{checked}"]
 

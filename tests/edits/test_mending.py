@@ -7,47 +7,26 @@ from pathlib import Path
 
 import pytest
 
-from tapemagic.diagnose import catalogue
-from tapemagic.diagnose.cause import Cause
 from tests.edits import mending
-from tests.engine.cells import headers
+from tests.engine import cases
 
 ROOT = Path(__file__).parents[2]
-CASES = ROOT / "tests" / "cases"
-CUTS = r"# cause: \S*(outside-tape|state-write|new-variable|left-tensorflow|not-watched|tape-spent)"
-# Here each case with such a cause is mended, but for those below and those marked `# edits: none`.
-PINNED = ("eager", "silent", "graph", "field", "tfp", "edits")
-LEFT_TO_THE_USER = (
-    "batchnorm_classifier_step",  # the mend drops sources
-    "class_score_image_slope",  # the target does not use the source
-    "fit_numpy_function_rank",  # ranks have no slope
-    "function_while_assign",  # the state would have to join the loop's variables
-    "maml_sine_task_copy",  # the model must run on other weights
-)
-SHARE = 20
+SHARE = 15
 
 
-def faulty_cases():
-    with_edits = "|".join(each.code for each in catalogue.all_causes() if each.fix is not Cause.fix)
-    for path in sorted(CASES.rglob("*.py")):
-        name, text = path.relative_to(CASES).as_posix(), path.read_text()
-        if re.search(rf"# cause: \S*({with_edits})", text):
-            is_quick = zlib.crc32(name.encode()) % SHARE == 0 and not re.search(r"\.fit\(|tfp\b", text)
-            yield pytest.param(path, id=name, marks=[] if is_quick else [pytest.mark.slow])
+def cases_with_edits():
+    """By their snapshots, so a case that loses its edit fails here."""
+    for name in cases.CASES:
+        path = cases.snapshot_path(name)
+        if path.exists() and re.search(r"fix: .* \((exact|review): ", path.read_text()):
+            is_light = not re.search(r"\.fit\(|tfp\b", cases.program(name))
+            is_quick = is_light and zlib.crc32(name.encode()) % SHARE == 0
+            yield pytest.param(name, marks=[] if is_quick else [pytest.mark.slow])
 
 
-@pytest.mark.parametrize("path", list(faulty_cases()))
-def test_an_offered_edit_mends_its_program(path):
-    program = path.read_text()
-    if "tensorflow_probability" in program:
-        pytest.importorskip("tensorflow_probability")
-    result = mending.mend(program)
-    if path.stem in LEFT_TO_THE_USER or headers(program, "edits") == ["none"]:
-        assert not result.safeties
-    elif result.safeties or (
-        path.parent.parent == CASES and path.parent.name in PINNED and re.search(CUTS, program)
-    ):
-        mending.assert_mended(result)
+@pytest.mark.parametrize("name", list(cases_with_edits()))
+def test_an_offered_edit_mends_its_program(name):
+    mending.assert_mended(mending.mend(cases.program(name)))
 
 
 def classics():

@@ -1,16 +1,13 @@
 """The edits, other lines and notes of the causes in the loss and in the model."""
 
-from pathlib import Path
-
 import pytest
 
+from tests.engine.cases import program
 from tests.engine.cells import run
-
-CASES = Path(__file__).parents[1] / "cases" / "losses"
 
 
 def findings_of(name, *causes):
-    found = run((CASES / f"{name}.py").read_text()).report.findings
+    found = run(program(name)).report.findings
     return [each for each in found if (each.cause in causes if causes else each.severity != "note")]
 
 

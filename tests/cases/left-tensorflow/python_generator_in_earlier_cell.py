@@ -1,0 +1,27 @@
+"""A dataset from a cell that ran before draws its samples from a Python generator."""
+# compiles: yes
+
+import keras
+import tensorflow as tf
+from keras import layers
+
+keras.utils.set_random_seed(0)
+generator = keras.Sequential([keras.Input((2,)), layers.Dense(4)])
+judge = keras.Sequential([keras.Input((4,)), layers.Dense(1)])
+
+# %%
+
+
+def rows():
+    yield from generator(tf.random.normal((8, 2)))
+
+
+stream = tf.data.Dataset.from_generator(rows, output_signature=tf.TensorSpec((4,)))  # cause: left-tensorflow
+stream = stream.batch(4)
+
+# %% check
+with tf.GradientTape() as tape:
+    loss = 0.0
+    for chunk in stream:
+        loss += tf.reduce_mean(tf.nn.softplus(-judge(chunk)))
+result = tape.gradient(loss, generator.trainable_variables)
