@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
@@ -80,7 +80,6 @@ class State:
         self.provenance = Provenance()
         self.modules = Modules(Workspace())
         self.pending_tapes: weakref.WeakSet[Tape] = weakref.WeakSet()
-        self.before_next_write: set[Callable[[], None]] = set()
         self.lock = threading.RLock()  # around analysis; recording an op needs none
 
     @property
@@ -115,13 +114,6 @@ class State:
                 yield
         finally:
             self.thread.muted = was
-
-    def before_write(self) -> None:
-        """Call it before an op, an optimizer or a compiled function changes any variable."""
-        if self.before_next_write:
-            with self.lock:
-                while self.before_next_write:
-                    self.before_next_write.pop()()
 
     def step(self, trace: Trace, readings: Readings) -> None:
         for listener in self.listeners:

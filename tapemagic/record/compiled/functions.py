@@ -26,14 +26,13 @@ _COPY_FAILURES = (UnrepeatableError, tf.errors.OpError)
 
 
 class CheckedFunction:
-    """Only a stretch of its runs keeps its function alive."""
+    """It does not keep its function alive."""
 
     def __init__(self, state: State, function: CompiledFunction, args: Sequence[Tensor]) -> None:
         graph = function.graph
         self.calls = [RunningCall(graph, *each) for each in calls_under(graph)]
         self.written = outline.written_inputs(graph)
         self.actions = outline.actions_of(graph, trains=bool(self.calls))
-        self.is_whole = all(each.call.gradients and all(each.call.gradients) for each in self.calls)
         self.has_feeds = False  # whether its iterators and datasets must be relayed
         self.python_results: Results = {}  # where to keep what its `py_function`s return in this run
         self._state = state
@@ -44,7 +43,7 @@ class CheckedFunction:
             state.missed("concrete-function", state.sites.here().line)
         elif self.calls and not any(each.call.stale for each in self.calls):
             try:
-                self._measuring = Measuring(state, function, args, self.calls, self._hand_on)
+                self._measuring = Measuring(function, args, self.calls, self._hand_on)
                 self.has_feeds = self._measuring.meter.has_feeds
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
@@ -57,7 +56,7 @@ class CheckedFunction:
         self._runs += 1
         if measuring := self._measuring:
             try:
-                measured = measuring.begin(self._runs, function, args, settle_all)
+                measured = measuring.begin(self._runs, args, settle_all)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
                 measured = is_sampled(self._runs)
@@ -99,14 +98,6 @@ class CheckedFunction:
         if self._measuring:
             try:
                 self._measuring.settle()
-            except _COPY_FAILURES as failure:
-                self._give_up(failure)
-
-    def let_go(self) -> None:
-        """Of the function, which the user may have dropped."""
-        if self._measuring:
-            try:
-                self._measuring.catch_up()
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
 

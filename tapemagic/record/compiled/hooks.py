@@ -29,7 +29,6 @@ class CompiledCode:
         self._functions: WeakKeyDictionary[CompiledFunction, CheckedFunction] = WeakKeyDictionary()
         # In the order of their latest runs, which may be measured after the user's function is gone.
         self._training: dict[CheckedFunction, None] = {}
-        self._latest: CheckedFunction | None = None  # to train or write; its own runs end no stretch
         self._python = PythonResults()
         self.tracing = Tracing(state, backward, parts)
 
@@ -48,9 +47,7 @@ class CompiledCode:
     def forget(self) -> None:
         self._training.clear()
         self._functions.clear()
-        self._state.before_next_write.clear()
         self._state.python_bodies.clear()
-        self._latest = None
         self.tracing.forget()
 
     def _on_call(self, function: CompiledFunction, *args: Tensor) -> Hook:
@@ -67,9 +64,6 @@ class CompiledCode:
 
         with state.lock:
             checked = self._functions.get(function) or self._begin_checking(function, args)
-            if checked is not self._latest and (checked.written or checked.calls):
-                state.before_write()
-                self._latest = checked
             run = checked.before_run(function, args, self._settle_all)
             given = (function, *checked.relayed(args)) if checked.has_feeds else None
             wanted = checked.python_results
@@ -101,16 +95,12 @@ class CompiledCode:
                 state.acted(action, state.sites.here())
         if checked.calls and checked.written and not thread.tapes:
             self._eager.record_training_step(args, checked.written)
-            if checked.is_whole:
-                self._eager.batches.fed_whole_step(args[0])
         else:
             self._eager.record_call(function.graph, args, results or (), checked.written)
 
     def _begin_checking(self, function: CompiledFunction, args: Sequence[Tensor]) -> CheckedFunction:
         recall(self._state, function.graph)
         checked = self._functions[function] = CheckedFunction(self._state, function, args)
-        for earlier in self._training if checked.calls else ():
-            earlier.let_go()
         for gone in self._training.keys() - self._functions.values():
             gone.flush()
             del self._training[gone]

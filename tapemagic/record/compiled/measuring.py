@@ -6,16 +6,13 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 
-from tapemagic.record import internals, measure
+from tapemagic.record import measure
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
-from tapemagic.record.compiled.stretches import Stretches
 from tapemagic.record.internals import CompiledFunction, Tensor
-from tapemagic.record.measure import on_host
 from tapemagic.record.sampling import is_sampled
-from tapemagic.record.state import State
 from tapemagic.trace import Readings
 
 FIRST_STEPS = 64  # are all measured
@@ -30,7 +27,6 @@ class Measuring:
 
     def __init__(
         self,
-        state: State,
         function: CompiledFunction,
         args: Sequence[Tensor],
         calls: Sequence[RunningCall],
@@ -43,7 +39,6 @@ class Measuring:
         self._calls = calls
         self._hand_on = hand_on
         self._watched = outline.watched_results(function, calls)
-        self._can_view: bool | None = None  # the watched results
         self._repeats = any(plan.repeats for plan in self.meter.plans)
         # Nothing outside would show a NaN in a gradient that is not used, or how often a loop went round.
         self._every_run = not all(outline.uses_gradients(function.graph, each) for each in calls)
@@ -55,24 +50,15 @@ class Measuring:
         self._is_urgent = False
         self._latest: dict[RunningCall, Readings] = {}
         self._unmeasured: Ended | None = None
-        self._stretches = Stretches(state, self.meter)  # the latest takes the place of `_unmeasured`
 
-    def begin(
-        self, number: int, function: CompiledFunction, args: Sequence[Tensor], settle_all: Callable[[], None]
-    ) -> bool:
+    def begin(self, number: int, args: Sequence[Tensor], settle_all: Callable[[], None]) -> bool:
         """Whether this run is to be measured."""
         if self.start:  # an interrupt fell on the last run
             self.meter.end(None)
         if due := number >= self._next_due:
             self._next_due = _due_after(number)
         due = due or self._every_run or self._is_urgent or self._steps < FIRST_STEPS
-        if stretch := self._stretches.latest:
-            if stretch.room and not due:
-                return False
-            self._stretches.end(number)
-            if stretch.spoiled > self._spoiled:
-                self.catch_up()
-        start = self.meter.start(args, None if due else self._spoiled) if due or self._holds_values else None
+        start = self.meter.start(args) if due or self._holds_values else None
         self.start = start
         if start and number == 1:
             self._holds_values = self.meter.bytes_in(start) <= self._room
@@ -81,9 +67,7 @@ class Measuring:
             settle_all()
             due = True
         self._spoiled = start.spoiled if start else self._spoiled
-        self._unmeasured, self._stretches.latest, self._is_urgent = None, None, False
-        if start and not due and self._stretches.begin(number, function, args):
-            self.start = None
+        self._unmeasured, self._is_urgent = None, False
         return due
 
     def end(self, run: Run, results: Sequence[Tensor] | None, raised: bool) -> None:
@@ -93,18 +77,9 @@ class Measuring:
             elements, unkept = max(elements, each.elements), max(unkept, each.elements - each.kept)
         steps = elements if self._repeats else int(not raised)
         if results and self._watched:
-            bad = self._count_bad([results[each] for each in self._watched])
+            bad = measure.count_non_finite([results[each] for each in self._watched])
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
-        if stretch := self._stretches.latest:
-            self.owed += steps
-            if raised:
-                stretch.close()
-            else:
-                stretch.add(run.args)
-            if went_bad:
-                self.catch_up(bad_result=True)
-            return
         if start is None:
             self.owed += steps
             self._is_urgent = went_bad
@@ -118,31 +93,10 @@ class Measuring:
 
     def settle(self, went_bad: bool = False) -> None:
         """Measures the latest run after all."""
-        self.catch_up()
         run, self._unmeasured = self._unmeasured, None
         if run and run.steps:
             self.owed -= run.steps
             self._measure(run, True, lambda: went_bad)
-
-    def catch_up(self, bad_result: bool = False) -> None:
-        """Goes through the stretch, and leaves things as if each of its runs had been watched."""
-        stretch, self._stretches.latest = self._stretches.latest, None
-        if stretch is None:
-            return
-        replayed = stretch.replay()
-        if replayed is None:  # a write went unseen
-            self._stretches.stop()
-            self._is_urgent = bad_result or stretch.spoiled > self._spoiled
-            self._repeater.unplaced |= self._is_urgent
-        for each in replayed or ():
-            self._spoiled, self._unmeasured = each.start.spoiled, Ended(each.start, 1, 0, False)
-            went_bad = each.spoils or (bad_result and not each.later)
-            if went_bad or each.follows_spoiling:
-                self.owed -= each.later
-                try:
-                    self.settle(went_bad)
-                finally:
-                    self.owed += each.later
 
     def finish(self) -> bool:
         """Counts the last steps, and tells whether each zero and NaN that was seen had a close look."""
@@ -153,13 +107,6 @@ class Measuring:
             )
         self.owed = 0
         return not (self._repeater.unplaced or self._is_urgent)
-
-    def _count_bad(self, results: Sequence[Tensor]) -> int:
-        if self._can_view is None:  # to ask takes as long as to look
-            self._can_view = all(map(measure.is_floating_on_host, results))
-        if self._can_view:
-            return on_host.count_non_finite(map(internals.array_view, results))
-        return measure.count_non_finite(results)
 
     def _measure_now(self, run: Run, ended: Ended, bad_result: bool) -> None:
         def went_bad() -> bool:

@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import tensorflow as tf
 
 from tapemagic import ops
-from tapemagic.record import internals
 from tapemagic.record.compiled.runs import RunningCall
-from tapemagic.record.graphs.functions import all_ops, behind_identities, graphs_of, inputs_for_function
-from tapemagic.record.internals import CompiledFunction, Graph, Operation, Tensor, graphs
+from tapemagic.record.graphs.functions import all_ops, graphs_of, inputs_for_function
+from tapemagic.record.internals import CompiledFunction, Graph, Tensor, graphs
 from tapemagic.trace import Action
 
 _SPARSE_ACCESS = ("ResourceGather", "ResourceScatter", "ResourceSparseApply")
-_ADDING_WRITES = ("AssignAddVariableOp", "AssignSubVariableOp", "ResourceScatterAdd", "ResourceScatterSub")
-_CONTAINED = ("ReadVariableOp", "ResourceGather", "VariableShape")
 
 
-def written_inputs(graph: Graph, counts: Callable[[Operation], bool] = lambda _: True) -> list[int]:
-    """The positions of the variables that the function changes, with a write that `counts`."""
+def written_inputs(graph: Graph) -> list[int]:
+    """The positions of the variables that the function changes."""
     handles = {each.name: position for position, each in enumerate(graph.inputs) if each.dtype == tf.resource}
     written = set()
     for op in graph.get_operations() if handles else ():
-        changed = [op.inputs[0]] if ops.kind_of(op.type) == "write" and counts(op) else []
+        changed = [op.inputs[0]] if ops.kind_of(op.type) == "write" else []
         for inner in graphs_of(op):
             given = inputs_for_function(op)
-            changed += [
-                given[position] for position in written_inputs(inner, counts) if position < len(given)
-            ]
+            changed += [given[position] for position in written_inputs(inner) if position < len(given)]
         written |= {handles[each.name] for each in changed if each is not None and each.name in handles}
     return sorted(written)
 
@@ -37,30 +32,6 @@ def actions_of(graph: Graph, trains: bool) -> set[Action]:
     """Without a gradient call, its writes are taken for those of layers and metrics."""
     found = set(filter(None, (ops.action_of(op.type) for op in all_ops(graph))))
     return found if trains else {"keeps-state" if each == "writes" else each for each in found}
-
-
-def may_clear_nan(write: Operation) -> bool:
-    """What adds to a variable, or to a value just read from it, leaves a NaN or an Inf in place."""
-    if write.type != "AssignVariableOp":
-        return write.type not in _ADDING_WRITES
-    handle, value = write.inputs
-    if value.dtype.is_integer or value.dtype.is_bool:
-        return False
-    if value.op.type not in ("AddV2", "Sub"):
-        return True
-    read = behind_identities(value.op.inputs[0]).op
-    return not (read.type == "ReadVariableOp" and read.inputs[0] is handle)
-
-
-def is_self_contained(graph: Graph) -> bool:
-    """Whether it depends on its arguments and variables alone, and changes nothing else."""
-    for op in all_ops(graph):
-        if ops.kind_of(op.type) == "exit" or internals.op_definition(op.type) is None:
-            return False
-        is_known = op.type in _CONTAINED or ops.kind_of(op.type) == "write"
-        if graphs.is_stateful(op) and not (is_known or graphs_of(op)):
-            return False
-    return True
 
 
 def returned(function: CompiledFunction) -> dict[str, int]:

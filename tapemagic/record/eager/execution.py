@@ -10,7 +10,6 @@ from tapemagic.record import internals
 from tapemagic.record.eager.ops import FACTS, EagerOps, OpFacts
 from tapemagic.record.internals import (
     FAST_CONTEXT,
-    FAST_INPUTS,
     FAST_OP,
     EagerTensor,
     name_scope,
@@ -99,10 +98,7 @@ class ExecutionHooks:
     def _run_off_tape(
         self, real: Callable[..., Any], thread: ThreadState, facts: OpFacts, args: tuple[Any, ...]
     ) -> Any:
-        if not thread.tapes and (
-            (thread.optimizing and not facts.is_write)
-            or (facts.fetches and self._ops.batches.needs_no_record(facts.op, args[FAST_INPUTS]))
-        ):
+        if thread.optimizing and not (thread.tapes or facts.is_write):
             return real(*args)
         operands = args[facts.inputs]
         after = self._before_write(facts.op, operands) if facts.is_write else ()
@@ -149,7 +145,6 @@ class ExecutionHooks:
 
     def _before_write(self, op: str, args: Sequence[Any]) -> list[Callable[[], None]]:
         try:
-            self._state.before_write()
             return [after for part in self._parts if (after := part.before_write(op, args))]
         except Exception as fault:
             self._state.fault(fault)

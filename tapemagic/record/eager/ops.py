@@ -11,7 +11,6 @@ from typing import Any
 
 from tapemagic import ops
 from tapemagic.record import internals, measure, rules
-from tapemagic.record.eager.batches import FETCHING, Batches
 from tapemagic.record.eager.python_functions import PythonFunctions
 from tapemagic.record.infer.round_trips import Border
 from tapemagic.record.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
@@ -33,7 +32,6 @@ class OpFacts:
     is_plain: bool  # it only computes
     is_read: bool
     is_write: bool
-    fetches: bool
     is_special: bool  # it runs Python, or each output is one of its inputs
     is_singular: bool
     is_sum: bool
@@ -52,7 +50,6 @@ class _Facts(dict[str, OpFacts]):
             is_plain=kind == "op" and not (is_special or ops.action_of(op)),
             is_read=kind == "read",
             is_write=kind == "write",
-            fetches=op in FETCHING,
             is_special=is_special,
             is_singular=op in ops.SINGULAR,
             is_sum=op in ops.SUMS,
@@ -65,7 +62,6 @@ FACTS = _Facts()
 
 class EagerOps:
     def __init__(self, state: State, border: Border, functions: PythonFunctions) -> None:
-        self.batches = Batches(state.provenance)
         self._state = state
         self._border = border
         self._functions = functions

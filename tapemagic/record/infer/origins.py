@@ -35,15 +35,6 @@ class Origins:
         """Whether an unrecorded cell made the site's data of a tensor, as `float(scale)` does."""
         return site in self._from_tensors
 
-    def exits_behind(self, site: Site) -> tuple[Value, ...] | None:
-        """A quick `of_operands` for a site whose data all left TensorFlow at one place, and still does."""
-        plan = self._plans.get((site, False))
-        if plan and (at := plan.only_exit) and plan.known_sites == len(self._state.sites.all):
-            exits, last = at.exits, at.last
-            if exits and not (last and last.clock > exits[-1].clock):
-                return tuple(exits)
-        return None
-
     def of_operands(
         self, site: Site, is_array: bool, only: ast.expr | None = None, leaves_at: Leaves = False
     ) -> Sequence[Value]:

@@ -109,23 +109,12 @@ class Border:
                 if not is_array and is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
                     return tensor
                 if not (site := sites.at(sys._getframe(1))).through & IN_OPTIMIZER:
-                    (self._enter_array if is_array else self.enter)(value, site, tensor)
+                    self.enter(value, site, tensor)
             except Exception as fault:
                 state.fault(fault)
             return tensor
 
         return convert
-
-    def _enter_array(self, array: object, site: Site, tensor: Tensor) -> None:
-        """A quick `enter` for a loop that takes values out and brings them back."""
-        known, exits = self._arrays.get(id(array)), self._walks.exits_behind(site)
-        if exits is None or (known and known[0]() is array):
-            self.enter(array, site, tensor)
-        else:
-            value = self._provenance.made(tensor, "join", "", exits, site, ())
-            value.detail = id(array)
-            if exits[0].clock < self.step_began:
-                self._links.add(site, value, self.step_began)
 
     def _on_leaving(self, _: object, __: object, tensor: Tensor) -> None:
         # The frames are this hook, its wrapper, and the method that asked.

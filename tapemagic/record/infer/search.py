@@ -51,12 +51,6 @@ class Plan:
     named: list[_Named] = field(default_factory=list)
     repeatable: bool = True
 
-    @cached_property
-    def only_exit(self) -> Site | None:
-        """Ask once the walk has ended."""
-        sites = [site for each in self.ran for site in each.sites]
-        return sites[0] if len(sites) == 1 and self.ran[0].has_left and not self.named else None
-
 
 class Search:
     """One walk."""

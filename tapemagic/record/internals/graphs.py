@@ -8,7 +8,6 @@ from __future__ import annotations
 import copy
 import functools
 import inspect
-import itertools
 import os
 import sys
 import traceback
@@ -33,7 +32,7 @@ from tensorflow.python.ops import script_ops
 from tensorflow.python.saved_model import save_context
 from tensorflow.python.util import tf_stack
 
-from tapemagic.record.internals import CompiledFunction, Proto, Tensor, _seam, dtype_code, run_unseen
+from tapemagic.record.internals import Proto, Tensor, _seam, dtype_code, run_unseen
 from tapemagic.record.internals.frame_locals import locals_of
 
 CREATE_OP = _seam(ops.Graph, "_create_op_internal")
@@ -66,21 +65,6 @@ attrgetter("_variable_creation_config")(tf.function(len))
 def run(name: str, args: Sequence[Tensor], results: int, optimised: bool = False) -> list[Tensor]:
     """Runs a function of ours. As a rule Grappler would take longer than all its runs do."""
     return run_unseen(name, args, _call_options(context.context(), optimised), results)
-
-
-def run_again(function: CompiledFunction, args: Sequence[Tensor]) -> None:
-    """With the options of a real call, so that TensorFlow finds the kernels that it has made."""
-    options = tuple(itertools.chain(*context.context().function_call_options.as_attrs().items()))
-    run_unseen(function.name.decode(), args, options, len(function.function_type.flat_outputs))
-
-
-def new_variable(value: Tensor, device: str) -> Tensor:
-    """Its handle, with which it goes."""
-    dtype = ("dtype", dtype_code(value))
-    attrs = (*dtype, "shape", value.shape, "shared_name", anonymous_name())
-    (handle,) = run_unseen("VarHandleOp", [], attrs, 1, device)
-    run_unseen("AssignVariableOp", [handle, value], dtype, 0)
-    return handle
 
 
 def read_variables(handles: Sequence[Tensor], dtypes: list[int]) -> list[Tensor]:

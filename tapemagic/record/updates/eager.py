@@ -108,7 +108,6 @@ class EagerUpdates:
         """Outside a tape, the hooks would only end the history of earlier writes to these weights."""
         provenance, bypass = self._state.provenance, self._state.patches.bypass
         known = (provenance.values.get(id(each.handle())) for each in weights)
-        self._state.before_write()
         try:
             if not self._state.thread.tapes and provenance.writes.keys().isdisjoint(known):
                 bypass.open()

@@ -52,7 +52,6 @@ class Meter:
         roles = self.roles = [role_of(*each) for each in zip(function.graph.inputs, args, strict=True)]
         self._copies = copies_of(function, self.plans, roles)
         self.variables = self._copies.variables  # the positions of those that a start holds
-        self._arrays: dict[int, Array] = {}
         self._empty_tables: dict[str, Sequence[Tensor]] = {}  # by the copy's name
         self._plain = [each for each in self._copies.used if roles[each].kind == "itself"]
         self._feeds = {
@@ -74,13 +73,9 @@ class Meter:
     def elements(self, position: int) -> list[list[Tensor]] | None:
         return self._feeds[position].first_elements() if position in self._feeds else None
 
-    def start(self, args: Sequence[Tensor], spoiled: int | None = None) -> Start:
-        """While `spoiled` is still true of the variables, this may write over the last start that had it."""
+    def start(self, args: Sequence[Tensor]) -> Start:
         copies, argument = self._copies, args.__getitem__
-        snapshots, handles = copies.snapshots, list(map(argument, copies.variables))
-        values = None if spoiled is None else snapshots.refill(handles, self._arrays, spoiled)
-        if values is None or spoiled is None:
-            values, spoiled = snapshots.take(handles)
+        values, spoiled = copies.snapshots.take(list(map(argument, copies.variables)))
         playbacks = copies.disarmer.playbacks
         python: Results = {token: [] for token in playbacks} if playbacks else {}
         return Start(list(map(argument, self._plain)), values, spoiled, python, {})

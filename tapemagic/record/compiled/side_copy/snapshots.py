@@ -13,7 +13,6 @@ from tapemagic.record.compiled.side_copy.arguments import Role
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref, is_inexact
 from tapemagic.record.internals import Tensor, graphs
 from tapemagic.record.measure import on_host
-from tapemagic.record.measure.on_host import Array
 
 _FEW = 24
 
@@ -31,35 +30,12 @@ class Snapshots:
     def take(self, handles: Sequence[Tensor]) -> tuple[Sequence[Any], int]:
         """The values, as tensors or arrays, and how many of them hold a NaN or an Inf."""
         if self._function is None:
-            values, views, spoiled = self._view(handles)
-            for position, view in zip(self._inexact, views, strict=True):
-                values[position] = np.array(view)
-            return values, spoiled
+            values: list[Any] = graphs.read_variables(handles, self._codes) if handles else []
+            for position in self._inexact:
+                values[position] = np.array(internals.array_view(values[position]))
+            return values, on_host.count_non_finite(values[each] for each in self._inexact)
         *values, sums = graphs.run(self._function, handles, len(handles) + 1)
         return values, int(np.count_nonzero(~np.isfinite(internals.array_view(sums))))
-
-    def refill(
-        self, handles: Sequence[Tensor], arrays: dict[int, Array], spoiled: int
-    ) -> Sequence[Any] | None:
-        """As `take`, but into the same arrays each time. None if it cannot, or `spoiled` is wrong."""
-        if self._function is not None:
-            return None
-        values, views, now = self._view(handles)
-        if now != spoiled:
-            return None
-        for position, view in zip(self._inexact, views, strict=True):
-            array = arrays.get(position)
-            if array is not None and array.shape == view.shape:
-                array[...] = view
-            else:
-                array = arrays[position] = np.array(view)
-            values[position] = array
-        return values
-
-    def _view(self, handles: Sequence[Tensor]) -> tuple[list[Any], list[Array], int]:
-        values = graphs.read_variables(handles, self._codes) if handles else []
-        views = [internals.array_view(values[each]) for each in self._inexact]
-        return values, views, on_host.count_non_finite(views)
 
     def _read(self, code: Definition, *handles: Ref) -> list[Ref]:
         values = [
