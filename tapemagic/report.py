@@ -95,6 +95,7 @@ class Finding:
     safety: Safety | None = None  # None where there are no edits
     afterwards: str | None = None  # what must run again, or be built anew, for the edits to take effect
     reruns: tuple[int, ...] = ()  # the earlier cells that must run again, by execution count
+    helpers: tuple[str, ...] = ()  # the edited functions, whose results change for any other caller too
     no_edit: str | None = None  # why an error or a warning has no edits
     caution: str | None = None  # what else the edits change, such as "the model then returns logits"
     rerun_steps: tuple[Rerun, ...] = ()  # one for each of `reruns`

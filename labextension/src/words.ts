@@ -7,6 +7,7 @@ export const WORDS = {
   copied: 'Copied',
   notCopied: 'No clipboard: select the lines',
   apply: 'Apply fix',
+  usedUnseen: 'it also changes `{}` for a cell that this check has not seen',
   applyAll: 'Apply all',
   applyAllHint: 'Applies the exact fixes: {} of {}',
   applied: 'Applied, and not run yet.',

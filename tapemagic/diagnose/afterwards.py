@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import ModuleType
 
 from tapemagic.report import Edit, Finding, Location, Rerun
 from tapemagic.syntax.edits import Fix, names
+from tapemagic.syntax.edits.actions import RUN_BY_OBJECT
 from tapemagic.syntax.edits.program import Program
 from tapemagic.syntax.edits.reruns.changes import repeated_statements
 from tapemagic.syntax.edits.reruns.planner import Step, steps_to_rerun
@@ -32,10 +34,21 @@ def with_reruns(finding: Finding, fix: Fix, modules: Modules) -> Finding:
     return replace(
         _with_repeats(finding, fix, program),
         afterwards=_advice(steps) if steps else None,
+        helpers=_helpers(finding, fix, modules),
         reruns=tuple(each.cell for each in steps),
         rerun_steps=tuple(
             Rerun(each.cell, _effect(each), each.harmless, each.definitions, each.cell_id) for each in steps
         ),
+    )
+
+
+def _helpers(finding: Finding, fix: Fix, modules: Modules) -> tuple[str, ...]:
+    """Only the editor sees the cells that have yet to run. An exact edit may turn an array into a tensor."""
+    if fix.safety == "exact" and finding.cause != "left-tensorflow":
+        return ()
+    edited = (modules[each.filename].function_around(each.first) for each in fix.splices)
+    return tuple(
+        sorted({each.name for each in edited if isinstance(each, ast.FunctionDef)} - set(RUN_BY_OBJECT))
     )
 
 

@@ -75,6 +75,7 @@ def _mark(finding: Finding) -> dict[str, Any]:
         "edits": list(map(_edit, finding.edits)),
         "reruns": finding.reruns,
         "steps": list(map(_step, finding.rerun_steps)),
+        "helpers": finding.helpers,
         "noEdit": finding.no_edit,
     }
 

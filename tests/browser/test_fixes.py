@@ -59,6 +59,19 @@ def test_the_classics_of_the_demo_are_mended_by_clicks(lab, last):
             expect(lab.notebook.locator(".tm-mark")).to_have_count(0)
 
 
+def test_the_button_warns_of_a_helper_that_a_cell_which_has_not_run_names(lab):
+    checked = "from tests.browser.by_hand import *\nshow(fix((1, 2, '    return 2'), safety='review'))"
+    lab.create("def score():\n    return 1", checked, "held_out = score()")
+    for index in (0, 1):
+        lab.run(index)
+    expect(lab.cell(1).get_by_role("button", name="Apply fix")).to_contain_text(
+        "also changes score for a cell"
+    )
+    for index in (2, 1):
+        lab.run(index)
+    expect(lab.cell(1).get_by_role("button", name="Apply fix")).to_have_text("Apply fix")
+
+
 def test_fixes_apply_one_after_another_are_undone_and_run_only_when_asked(lab):
     start(lab)
     lab.show_sidebar()

@@ -127,6 +127,19 @@ def test_a_shared_helper_is_left_alone_where_its_call_cannot_take_the_edit():
     assert fixing.finding.no_edit.startswith('`mse` is also used in `perfect = mse({"y": y}, y)`')
 
 
+def test_a_helper_that_arrays_also_get_keeps_giving_arrays():
+    fixing = Fixing("""
+        def rmse(a, b):
+            return np.sqrt(np.mean((a - b) ** 2))
+        scores = {"guess": rmse(y, 0 * y)}
+        plain = {name: score.item() for name, score in scores.items()}
+        with tf.GradientTape() as tape:
+            loss = tf.convert_to_tensor(rmse(labels, x @ w))
+        g = tape.gradient(loss, w)
+    """)
+    assert fixing.finding.no_edit.startswith("`rmse` is also called with NumPy arrays alone")
+
+
 SIGMOID = """
     def predict(x):
         return tf.sigmoid(x @ w)

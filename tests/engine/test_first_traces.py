@@ -183,6 +183,9 @@ class Agent:
         return self
 
     @property
+    def doubled(self): return 2 * self.rate  # fmt: skip
+
+    @property
     def counted(self):
         self.steps += 1
         return 1.0
@@ -283,6 +286,9 @@ def test_a_function_with_a_side_effect_is_left_alone_and_listed(line, autograph)
     "line",
     [
         "print('tracing')",
+        "tf.print(w)",
+        "rate = agent.doubled",
+        "logs = {key: w for key in 'ab'}\n    logs.update(c=w)\n    logs['d'] = w",
         "rate = agent.rate * table['rate'] * np.sqrt(np.pi) * array.sum()",
         "parts = []\n    for each in range(3):\n        parts.append(w * each)",
         "parts = {}\n    parts['a'] = w\n    parts.update(b=w)",
@@ -295,7 +301,23 @@ def test_a_function_with_a_side_effect_is_left_alone_and_listed(line, autograph)
 def test_a_function_without_one_is_traced_again(line, autograph, capsys):
     report = traced_earlier(line, autograph)
     assert (report.unseen, norms(report)) == ((), [2.0])
-    assert capsys.readouterr().out.count("tracing") == ("print" in line)
+    assert capsys.readouterr().out.count("tracing") == ("tracing" in line)
+
+
+def test_a_model_that_has_taken_the_name_stays_unbuilt():
+    @tf.function
+    def step():
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(model(X))
+        return tape.gradient(loss, model.trainable_variables)
+
+    old = model = new_model()
+    step()
+    model = keras.Sequential([keras.layers.Dense(1)])
+    with tapemagic.check(quiet=True) as check:
+        step()
+    assert "Python values" in check.report.unseen[0].reason
+    assert model(X[:, :2]).shape == old(X).shape
 
 
 def test_the_step_that_the_report_names_gets_a_fit_checked():

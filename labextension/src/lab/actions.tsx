@@ -8,6 +8,7 @@ import { CopyButton } from '../diff';
 import { Prose } from '../prose';
 import { SLOT } from '../slot';
 import { WORDS } from '../words';
+import { usedUnseen } from './drift';
 import type { Fixes } from './fixes';
 import type { Mark } from './summary';
 import { needsConsent, type Task, willRun } from './tasks';
@@ -58,7 +59,11 @@ function Buttons({ fixes, marks, labels }: { fixes: Fixes; marks: Mark[]; labels
       <Prose text={label} />
     </button>
   );
-  const cautions = [...new Set(pending.flatMap(({ diff }) => diff?.caution ?? []))].join('; ');
+  const cautionsOf = (mark: Mark): (string | null | undefined)[] => [
+    mark.diff?.caution,
+    ...usedUnseen(mark, fixes.locator).map((name) => fill(WORDS.usedUnseen, name)),
+  ];
+  const cautions = [...new Set(pending.flatMap(cautionsOf))].filter(Boolean).join('; ');
   const cautioned = (label: string): string => (cautions ? `${label}: ${cautions}` : label);
   const hasKernel = !!fixes.sheet.sessionContext.session?.kernel;
   const tasks = pending.length ? [] : fixes.tasks();

@@ -15,6 +15,22 @@ function editsIn(count: number | null, marks: Mark[]): Edit[] {
   return [...new Map(own.map((edit) => [keyOf(edit), edit])).values()].sort((a, b) => b.number - a.number);
 }
 
+function wordsOf(text: string): string[] {
+  return text.split(/[^\p{L}\p{N}_]+/u);
+}
+
+/** The helpers that a fix changes, and that a cell which had not run by the check also names. */
+export function usedUnseen({ helpers = [], edits = [] }: Mark, locator: Locator): string[] {
+  const { cell: checked, summary } = locator.check;
+  const edited = edits.map((edit) => locator.home(edit, edit.old[0] ?? '')?.cell);
+  const words = locator
+    .cells()
+    .filter((cell) => cell !== checked && !edited.includes(cell))
+    .filter(({ executionCount }) => executionCount === null || executionCount > (summary.cell ?? 0))
+    .flatMap((cell) => linesIn(cell).flatMap(wordsOf));
+  return helpers.filter((name) => words.includes(name));
+}
+
 /** As tapemagic/views/bundle.py computes it. */
 function indentOf(line: string): number {
   return line.trim() ? line.length - line.trimStart().length : 0;
@@ -83,6 +99,6 @@ export function hasChangedSource({ repeats }: Mark, end: Spot, applied: Mark[], 
   const isNew = ({ text }: { text: string }): boolean =>
     !known.has(checksum(text)) &&
     !text.trimStart().startsWith('#') &&
-    text.split(/[^\p{L}\p{N}_]+/u).some((word) => repeats.names.includes(word));
+    wordsOf(text).some((word) => repeats.names.includes(word));
   return start < 0 || all.slice(start, position(end)).some(isNew);
 }

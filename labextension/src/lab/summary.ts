@@ -40,6 +40,8 @@ export interface Mark {
   steps?: Step[];
   /** The lines that the edits copy, their names, and the checksums of all lines that ran with one of these. */
   repeats?: { lines: Line[]; names: string[]; known: number[] };
+  /** The edited functions, whose results change for any other caller too. */
+  helpers?: string[];
   noEdit?: string | null;
 }
 

@@ -157,7 +157,10 @@ def _outside_the_steps(draft: Draft, statement: ast.stmt) -> tuple[ast.stmt, set
     if not isinstance(function, ast.FunctionDef):
         raise Unsafe
     module = program.module_of(function)
-    need(function in module.tree.body and len(program.mentions(function.name, module.tree)) == 1)
+    need(
+        function in module.tree.body and len(program.mentions(function.name, module.tree)) == 1,
+        f"`{function.name}` has several callers, which may train different models",
+    )
     later = [
         each
         for each in program.nodes(ast.stmt, function)

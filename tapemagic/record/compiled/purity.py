@@ -20,11 +20,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record.internals import autograph, frames
+from tapemagic.record.internals import frames
 from tapemagic.record.sites import is_user_file, line_of, outwards
 from tapemagic.syntax.edits.names import MUTATORS, Comprehension, dotted
 from tapemagic.syntax.modules import Modules
 from tapemagic.syntax.values import MISSING, fields_of, is_a, item_of, static_attribute, unwrapped
+from tapemagic.trace import Line
 
 
 def _names(text: str) -> frozenset[str]:
@@ -43,7 +44,7 @@ _PURE_MODULES = FRAMEWORKS | _names("math cmath itertools functools contextlib t
 _PURE_BUILTINS = _names(
     "abs all any bool callable complex dict divmod enumerate filter float format frozenset hasattr id int "
     "isinstance issubclass iter len list map max min next object pow print range repr reversed round set "
-    "slice sorted str sum super tuple type zip"
+    "slice sorted str sum super property staticmethod classmethod tuple type zip"
 )
 # These functions of the frameworks and of NumPy act at once, and add nothing to the graph.
 _ACTING = _names(
@@ -77,10 +78,10 @@ _MOST_VALUES = 100_000
 
 
 class SideEffect(BaseException):
-    """No `except Exception` stops it. `code` is what was about to run."""
+    """No `except Exception` stops it."""
 
-    def __init__(self, code: str = "") -> None:
-        self.code = code
+    def __init__(self, line: Line | None = None) -> None:
+        self.line = line  # the user's
 
 
 def package_of(globals_: Mapping[str, Any]) -> str:
@@ -108,23 +109,15 @@ class Purity:
         module, number = self._modules[line.filename], line.number
         kinds = ast.Lambda | Comprehension if code.co_name.startswith("<") else ast.stmt
         nodes = [each for each in module.nodes_on(number) if isinstance(each, kinds)]
-        try:
-            _need(bool(nodes))
-            function = module.function_around(number) if previous is None else None
-            for node in filter(_catches_everything, ast.walk(function)) if function else ():
-                number = getattr(node, "lineno", number)
-                raise SideEffect
-            for node in (each for each in nodes if number <= _last_own_line(each)):
-                if not (
-                    isinstance(node, ast.With)
-                    and node.body[0].lineno <= (previous or 0) <= (node.end_lineno or 0)
-                ):
-                    self._check_node(node, frame)
-        except SideEffect:
-            origin = frames.source_map().get((code.co_filename, number))
-            if origin:
-                module, number = self._modules[origin[0]], autograph.true_line(*origin[:2])
-            raise SideEffect(module.text(number).strip() or code.co_name) from None
+        _need(bool(nodes))
+        function = module.function_around(number) if previous is None else None
+        _need(not (function and any(map(_catches_everything, ast.walk(function)))))
+        for node in (each for each in nodes if number <= _last_own_line(each)):
+            is_left = isinstance(node, ast.With) and node.body[0].lineno <= (previous or 0) <= (
+                node.end_lineno or 0
+            )
+            if not (is_left or (isinstance(node, ast.FunctionDef) and node.name == code.co_name)):
+                self._check_node(node, frame)
         return number
 
     def meet(self, instance: object) -> None:

@@ -55,8 +55,10 @@ def find_calls(state: State, original: Any, args: Any, kwargs: Any, options: Any
     except NewVariable:
         return missed("other-python-values")
     except SideEffect as effect:
-        reason = f"a second trace could change your program, at `{effect.code}`"
-        return missed("traced-earlier", reason)
+        code = effect.line and state.modules[effect.line.filename].text(effect.line.number).strip()
+        return missed(
+            "traced-earlier", "a second trace could change your program" + f", at `{code}`" * bool(code)
+        )
     except Exception as error:
         return missed("traced-earlier", f"a second trace raised {type(error).__name__}")
     notes = state.notes_on(original.graph)

@@ -21,7 +21,7 @@ import tensorflow as tf
 
 from tapemagic.record import objects
 from tapemagic.record.compiled.purity import FRAMEWORKS, Purity, SideEffect, is_trusted, package_of
-from tapemagic.record.internals import Seam, layers, optimizers
+from tapemagic.record.internals import Seam, frames, layers, optimizers
 from tapemagic.record.patches import Patches
 from tapemagic.record.sites import is_user_file, outwards
 from tapemagic.record.state import State
@@ -43,7 +43,7 @@ def without_side_effects(state: State) -> Iterator[None]:
         patches.divert(Seam(warnings, "warn"), lambda *_, **__: None)
         for stream in {id(each): each for each in (sys.stdout, sys.stderr) if each}.values():
             patches.divert(Seam(stream, "write"), len)
-        with _Guard(Purity(state.modules), patches, saved).on_this_thread():
+        with _Guard(state, patches, saved).on_this_thread():
             yield
     finally:
         patches.restore()
@@ -79,12 +79,13 @@ class _Saved:
 class _Guard:
     """A trace function, as a debugger has one."""
 
-    def __init__(self, purity: Purity, patches: Patches, saved: _Saved) -> None:
-        self._purity = purity
+    def __init__(self, state: State, patches: Patches, saved: _Saved) -> None:
+        self._sites, self._purity = state.sites, Purity(state.modules)
         self._patches = patches
         self._saved = saved
         self._handlers: dict[int, tuple[CodeType, Callable[[FrameType], _Tracer | None] | None]] = {}
         self._layers: set[int] = set()
+        self._made: dict[int, object] = {}  # the layers and generators that the trace has made
         self._collecting: int | None = None  # the thread
 
     @contextlib.contextmanager
@@ -114,6 +115,8 @@ class _Guard:
 
     def _handler_for(self, frame: FrameType) -> Callable[[FrameType], _Tracer | None] | None:
         module, function = frame.f_globals.get("__name__"), frame.f_code.co_qualname
+        if frames.GENERATED_FILE in frame.f_code.co_filename and frame.f_code.co_name in frames.FACTORIES:
+            return None
         if not is_trusted(frame.f_globals):
             return self._on_foreign
         if package_of(frame.f_globals) == "keras" and function.endswith("Variable.__init__"):
@@ -121,7 +124,7 @@ class _Guard:
         if module in layers.LAYER_MODULES:
             return self._on_layer
         if module == "random":
-            return _on_draw
+            return self._on_draw
         return self._on_thread if (module, function) == ("threading", "Thread.start") else None
 
     def _on_foreign(self, frame: FrameType) -> _Tracer | None:
@@ -136,19 +139,38 @@ class _Guard:
         )
 
     def _on_line(self, previous: int | None, frame: FrameType, event: str, _: object) -> _Tracer:
-        return functools.partial(
-            self._on_line, self._purity.check(frame, previous) if event == "line" else previous
-        )
+        try:
+            number = self._purity.check(frame, previous) if event == "line" else previous
+        except SideEffect:
+            raise SideEffect(self._sites.at(frame).line) from None
+        return functools.partial(self._on_line, number)
 
     def _on_layer(self, frame: FrameType) -> None:
-        layer = frame.f_locals.get("self")
-        if id(layer) not in self._layers and objects.is_layer(layer) and "__call__" in frame.f_code.co_name:
-            for each in optimizers.layers_in(layer):
+        layer: Any = frame.f_locals.get("self")
+        method = frame.f_code.co_name
+        if method == "__init__":
+            self._made[id(layer)] = layer
+        elif method == "add_loss":
+            self._saved.add(layers.call_state(layer))
+        elif method == "__call__" and objects.is_layer(layer):
+            if not (layer.built or id(layer) in self._made):
+                raise NewVariable
+            for each in optimizers.layers_in(layer) if id(layer) not in self._layers else ():
                 self._layers.add(id(each))
                 self._saved.add(layers.call_state(each))
                 self._purity.meet(each)
-        elif frame.f_code.co_name == "add_loss":
-            self._saved.add(layers.call_state(layer))
+
+    def _on_draw(self, frame: FrameType) -> None:
+        """Keras takes its seeds from Python's stream. Python's own modules have streams of their own."""
+        generator = frame.f_locals.get("self")
+        if frame.f_code.co_name == "__init__":
+            self._made[id(generator)] = generator
+        elif (
+            id(generator) not in self._made
+            and frame.f_back
+            and package_of(frame.f_back.f_globals) in FRAMEWORKS
+        ):
+            raise SideEffect(self._sites.at(frame).line)
 
     def _on_thread(self, frame: FrameType) -> None:
         """A strategy traces each replica on a thread of its own."""
@@ -158,12 +180,6 @@ class _Guard:
 
 def _refuse_variable(*_: object, **__: object) -> None:
     raise NewVariable
-
-
-def _on_draw(frame: FrameType) -> None:
-    """Keras takes its seeds from Python's stream. Python's own modules have streams of their own."""
-    if frame.f_back and package_of(frame.f_back.f_globals) in FRAMEWORKS:
-        raise SideEffect(f"random.{frame.f_code.co_name}")
 
 
 def _runs_anyway(frame: FrameType) -> bool:

@@ -216,6 +216,7 @@ class EarlierCode:
             self._sources[id(each)]
             for each in tensors
             if id(each) in self._sources
+            and self._sources[id(each)].clock <= self._leaf.clock
             and (made is None or internals.tensor_id(each) < internals.tensor_id(made))
         ]
         self._uses.update({(source, route): None for source in used})

@@ -21,6 +21,7 @@ USER, TOP_LEVEL, GENERATED, IN_KERAS, IN_LAYER, IN_OPTIMIZER, IN_LOSS_SCALING, T
 
 GENERATED_FILE = "__autograph_generated_file"
 GENERATED_NAMES = re.compile(r"ag__|fscope(_\d+)?|lscope(_\d+)?")
+FACTORIES = ("<module>", "outer_factory", "inner_factory")  # in a generated file, they only define
 CONVERTED_CALL: str = api.converted_call.__name__
 # The methods through which a tensor becomes a Python value that no later tensor can be made from.
 DEAD_END_EXITS = frozenset({"__bool__", "__format__", "numpy_text", "value_text"})

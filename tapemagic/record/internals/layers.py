@@ -17,7 +17,16 @@ LAYER_MODULES = ("keras.src.layers.layer", "keras.src.engine.base_layer", "tf_ke
 
 
 # What a call leaves on a layer: its added losses, and in Keras 2 the seed of its next draw.
-_CALL_STATE = ("_losses", "_loss_ids", "_losses_override", "_updates", "_called", "_eager_losses", "_seed")
+_CALL_STATE = (
+    "_losses",
+    "_loss_ids",
+    "_losses_override",
+    "_updates",
+    "_called",
+    "_eager_losses",
+    "_seed",
+    "_tracked",
+)
 _CALL_STATE_HOLDERS = ("_thread_local", "_random_generator")
 
 

@@ -20,7 +20,7 @@ from tapemagic.trace import Acted, Action
 _UPDATES = ("apply_gradients", "apply", "minimize", "fit", "train_on_batch", "set_weights")
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _DRAWS = {name for each in _GENERATORS for name in dir(each) if name[0] != "_"} | {"rvs", "dropout"}
-_RUN_BY_OBJECT = ("call", "__call__", "__init__", "build")
+RUN_BY_OBJECT = ("call", "__call__", "__init__", "build")
 
 
 def draws(program: Program, *nodes: ast.AST) -> bool:
@@ -101,7 +101,7 @@ def _by_line(event: Acted) -> Iterator[tuple[Action, str, int]]:
 def _calls(program: Program, nodes: Sequence[ast.AST]) -> list[ast.Call]:
     """Its own, and those of the functions that it names."""
     running = calls.with_callees(program, *nodes)
-    named = (each for each in running if each in nodes or getattr(each, "name", "") not in _RUN_BY_OBJECT)
+    named = (each for each in running if each in nodes or getattr(each, "name", "") not in RUN_BY_OBJECT)
     return [each for each in names.inside(*named) if isinstance(each, ast.Call)]
 
 

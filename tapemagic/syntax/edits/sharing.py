@@ -63,7 +63,7 @@ def need_no_other_users(program: Program, making: ast.expr, lines: Collection[Li
 def need_alike(
     program: Program, name: str, own: Sequence[ast.AST], others: Iterable[ast.expr], alike: Alike
 ) -> None:
-    for other in others:
+    for other in sorted(others, key=lambda each: getattr(program.parent(each), "func", None) is not each):
         call = program.parent(other)
         is_fine = (
             isinstance(call, ast.Call)

@@ -41,13 +41,13 @@ def rewrite(draft: Draft, trace: Trace, exits: Sequence[int]) -> None:
 
 
 def _need_tensors_from_callers(work: Translation, call: ast.Call) -> None:
-    """Given an array, a TensorFlow op would keep its type, which is then not that of the other tensors."""
+    """A caller that gives only arrays expects an array back."""
     function = work.program.scope_of(call)
     for site in calls.sites(work.program, function) if isinstance(function, ast.FunctionDef) else ():
         given = [each for each in operands(site) if not isinstance(each, ast.Constant)]
         need(
-            trail.is_aside(work.program, site) or not given or not all(map(work.is_other_data, given)),
-            f"`{callee_name(site)}` is also called with arrays of another dtype",
+            trail.is_aside(work.program, site) or not given or not all(map(work.is_array, given)),
+            f"`{callee_name(site)}` is also called with NumPy arrays alone, and would return a tensor",
         )
 
 

@@ -61,12 +61,10 @@ class Translation:
         self.routes.compute(node, Computation(spellings, node))
         self.routes.follow(node, path)
 
-    def is_other_data(self, node: ast.expr) -> bool:
-        """Whether it is known to be an array of another type."""
+    def is_array(self, node: ast.expr) -> bool:
+        """Whether it is known to be one."""
         values = samples.preview(self.routes, self.journey, node)
-        return bool(values) and all(
-            isinstance(each, np.ndarray | np.generic) and each.dtype != self.journey.dtype for each in values
-        )
+        return bool(values) and all(isinstance(each, np.ndarray | np.generic) for each in values)
 
     def _is_tensor(self, node: ast.expr) -> bool:
         return node in self.routes.paths or self.journey.gives_tensor(node)
