@@ -101,5 +101,5 @@ def _runs(scene: Scene, nodes: list[int]) -> int:
         node = scene.nodes[index]
         if not (node.repeat or node.inferred):
             origin = scene.flow.reach[index] if node.kind in ("read", "exit") else node.shape
-            kinds[node.op, node.line, node.scope, origin] += (node.kind == "read" and node.runs) or 1
+            kinds[node.op, node.line, node.scope, origin] += 1
     return max(1, *kinds.values(), *(scene.nodes[index].runs for index in nodes))

@@ -105,9 +105,7 @@ class NodeBuilder:
         )
 
     def _runs(self, value: Value) -> int:
-        if value.kind == "write":
-            return self._lookback.tape.writes[value.site, value.op, value.shape]
-        return (value.detail or 0) if value.kind == "read" else 0
+        return self._lookback.tape.writes[value.site, value.op, value.shape] if value.kind == "write" else 0
 
     def _derivative(self, value: Value) -> Derivative | None:
         order = 0

@@ -29,14 +29,9 @@ class Provenance:
     def __init__(self) -> None:
         self.values: dict[int, Value] = {}  # by the id of a living tensor
         self.writes: dict[Value, Value] = {}  # the last one to each variable
-        # The values of a finished step. One is let go for each new one: freed all at once, they would
-        # leave the next step's as net growth, which is what sets off Python's full collections.
-        self.spent: list[Value] = []
         self.tick = _CLOCK.__next__
         self.next_sweep = self.tick() + _SWEEP_EVERY
         self.has_forgotten = False
-        self.last_watch = 0  # a clock
-        self._read_again: dict[int, weakref.ref[Tensor]] = {}
         self._first_known_id = internals.next_tensor_id()
         self._marks: deque[tuple[int, int]] = deque()
         # A callback in Python would swallow an interrupt that fell on it. These run `pop(key, ref)`.
@@ -60,10 +55,8 @@ class Provenance:
         value.kind, value.op, value.inputs = kind, op, inputs
         value.site, value.tapes, value.scope = site, tapes, scope
         value.clock, value.shape, value.dtype = self.tick(), shape_of(tensor), dtype
-        value.attrs = value.spread = value.forward = value.detail = value.later = None
+        value.attrs = value.spread = value.forward = value.detail = None
         self.values[key] = value
-        if self.spent:
-            self.spent.pop()
         return value
 
     def of(self, tensor: Tensor) -> Value:
@@ -89,32 +82,6 @@ class Provenance:
         read = Value("read", rules.READ, self.contents(variable), site, tapes, self.tick(), scope)
         return read.typed_like(variable)
 
-    def read_again(
-        self, variable: Value, tensor: Tensor, site: Site, tapes: tuple[Tape, ...], scope: str
-    ) -> Value | None:
-        """Gives `tensor` the value of the read that its site's last op took, if nothing has changed since.
-
-        An unrolled loop reads its weights in every round. These tensors go straight into an op, so the user
-        cannot tell them apart.
-        """
-        contents = self.writes.get(variable, variable)
-        for read in site.last.inputs if site.last else ():
-            if (
-                read.kind == "read"
-                and read.inputs[-1] is contents
-                and read.tapes is tapes
-                and read.site is site
-                and read.scope == scope
-                and read.clock > self.last_watch
-            ):
-                key = id(tensor)
-                ref = self._read_again[key] = weakref.ref(tensor, self._popper(key))
-                if read.tensor() is None:
-                    read.later = ref
-                self.values[key], read.detail = read, (read.detail or 1) + 1
-                return read
-        return None
-
     def sweep(self, roots: Iterable[Value], tapes: Iterable[Tape]) -> int:
         """Cuts off history that is old and on no pending tape. Returns how many ops are left."""
         now = self.tick()
@@ -130,19 +97,13 @@ class Provenance:
                 if earlier not in seen:
                     seen.add(earlier)
                     pending.append(earlier)
-        self._forget_ids()
+        if self._popper.cache_info().currsize > _MOST_IDS:
+            self._popper.cache_clear()
         self._marks.append((now, internals.next_tensor_id()))
         while self._marks[0][0] < now - MEMORY + _SWEEP_EVERY and len(self._marks) > 1:
             self._first_known_id = self._marks.popleft()[1]
         self.next_sweep = now + max(_SWEEP_EVERY, min(len(seen) - dropped, OP_LIMIT // 4))
         return sum([value.kind not in _NOT_OPS for value in seen])
-
-    def _forget_ids(self) -> None:
-        if self._popper.cache_info().currsize > _MOST_IDS:
-            self._popper.cache_clear()
-            for key, ref in self._read_again.copy().items():
-                if ref() is None and self._read_again.get(key) is ref:
-                    self._read_again.pop(key, None)
 
     def cut_off(self, value: Value) -> bool:
         """Forgets where a value came from, and tells whether that was known."""
@@ -164,8 +125,6 @@ class Provenance:
     def clear(self) -> None:
         self.values.clear()
         self.writes.clear()
-        self.spent.clear()
-        self._read_again.clear()
         self._popper.cache_clear()
         self._first_known_id = internals.next_tensor_id()
 

@@ -119,7 +119,6 @@ class Tapes:
                 state.event(refusal)
             return
         tape, now = self._tape_of(user_tape), state.provenance.tick()
-        state.provenance.last_watch = now
         for each in tf.nest.flatten(tensor):
             for part in internals.differentiated_parts(each):
                 if type(part) is internals.EagerTensor:

@@ -84,7 +84,7 @@ class Value(weakref.ref[Any]):
     """
 
     __slots__ = (
-        "__weakref__", "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "later", "op",
+        "__weakref__", "attrs", "clock", "detail", "dtype", "forward", "inputs", "kind", "op",
         "scope", "shape", "site", "spread", "tapes",
     )  # fmt: skip
     __hash__, __eq__, __ne__ = object.__hash__, object.__eq__, object.__ne__  # a reference asks its tensor
@@ -111,13 +111,11 @@ class Value(weakref.ref[Any]):
         self.scope = scope
         self.shape: tuple[int, ...] | None = None
         self.dtype = 0
-        self.later: weakref.ref[Tensor] | None = None  # of a shared read whose own tensor is gone
         self.attrs: object = None  # the very object that the backward pass will show for this op
         self.spread: Spread | None = None
         self.forward: Value | None = None  # the op whose backward step made this one
         # A variable: whether it is trainable. A call: its graph. A call's result or write: its position.
         # A constant: the id of the array that it was made from. A custom one: its gradient's line.
-        # A read: how many it stands for, if several.
         self.detail: Any = None
 
     @property
@@ -125,7 +123,7 @@ class Value(weakref.ref[Any]):
         return self() is not _NoTensor
 
     def tensor(self) -> Tensor | None:
-        found = (self.later or self)()
+        found = self()
         return None if found is _NoTensor else found
 
     def typed_like(self, other: Value) -> Value:

@@ -67,8 +67,7 @@ class Node(NamedTuple):
     name: str | None = None
     inferred: bool = False
     in_branch: bool = False  # of a compiled `cond`, so it may not have run
-    # Of a write's line on this tape, with those that no later value read; the reads that share one node.
-    runs: int = 0
+    runs: int = 0  # of a write's line on this tape, with those that no later value read
     repeat: bool = False  # the second unrolling of a compiled loop
     identity: int | None = None  # of a variable, as in `Asked`
     # The library's function that the user's line called: "__call__" for an object, None for an operator.

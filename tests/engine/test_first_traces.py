@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import gc
 import importlib
 import itertools
 import logging
@@ -227,7 +228,7 @@ def traced_earlier(line, autograph):
         f"@tf.function(autograph={autograph})\ndef step():\n    global calls\n    {line}\n"
         "    with tf.GradientTape() as tape:\n        loss = w * w\n    return tape.gradient(loss, w)\n"
     )
-    names = execute(compiled(text), random=random, w=tf.Variable(1.0), **world())
+    names = execute(compiled(text), random=random, contextlib=contextlib, w=tf.Variable(1.0), **world())
     names["step"]()
     before = state_of(names)
     with tapemagic.check(quiet=True) as check:
@@ -402,6 +403,25 @@ def test_a_replica_is_guarded_too():
         step()
     assert log == [1, 1]
     assert "at `log.append(1)`" in check.report.unseen[0].reason
+
+
+def test_the_guard_outlasts_a_refusal_that_is_swallowed():
+    line = "with contextlib.suppress(BaseException):\n        agent.noise()\n    log.append(1)"
+    assert "at `log.append(1)`" in traced_earlier(line, autograph=False).unseen[0].reason
+
+
+def test_the_collectors_callbacks_run_as_ever():
+    phases = []
+
+    def note(phase, _):
+        phases.append(phase)
+
+    gc.callbacks.append(note)
+    try:
+        report = traced_earlier("[[each] for each in range(2000)]", autograph=False)
+    finally:
+        gc.callbacks.remove(note)
+    assert (report.unseen, phases.count("start")) == ((), phases.count("stop"))
 
 
 def test_a_debugger_keeps_its_trace_function():

@@ -5,6 +5,7 @@ import itertools
 import pytest
 import tensorflow as tf
 
+import tapemagic
 from tapemagic.record.sampling import is_sampled
 from tapemagic.trace import Missed, Refusal
 from tests.recorder.stream import code_at, record
@@ -375,3 +376,33 @@ def test_the_last_sample_lies_in_the_second_half_of_any_run():
     samples = [step for step in range(1, 5000) if is_sampled(step)]
     assert samples[:9] == [1, 2, 3, 4, 6, 8, 12, 16, 24]
     assert all(later <= 2 * step for step, later in itertools.pairwise(samples))
+
+
+def test_a_finding_counts_the_rounds_that_another_tape_recorded():
+    w, state = tf.Variable([0.5, 0.5]), tf.ones(2)
+    with tapemagic.check(quiet=True) as run:
+        with tf.GradientTape():
+            for _ in range(7):
+                state = state * w
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_sum(state)
+        tape.gradient(loss, w)
+    assert [each.runs for each in run.report.findings] == [7]
+
+
+@pytest.mark.parametrize("trainable", [True, False])
+@pytest.mark.parametrize("used", [1, 3])
+def test_a_read_is_measured_whichever_round_the_target_uses(trainable, used):
+    stream = record(
+        """
+        w, v = tf.Variable(tf.zeros((2, 2)), trainable=trainable), tf.Variable(tf.ones((2, 2)))
+        with tf.GradientTape() as tape:
+            products = [given @ w for given in (tf.ones((2, 2)), v * 1, v * 2, v * 3)]
+            loss = tf.reduce_sum(products[used])
+        tape.gradient(loss, v)
+        """,
+        trainable=trainable,
+        used=used,
+    )
+    (product,) = stream.nodes("MatMul")
+    assert stream.readings.spreads[product.inputs[1]].high == 0

@@ -95,29 +95,3 @@ def test_an_unmeasured_update_ends_the_history_of_a_write_by_hand():
         tape.gradient(loss, other)
     """)
     assert [node.op for node in stream.trace.nodes if node.kind == "write"] == []
-
-
-@pytest.mark.parametrize("is_lost", [False, True])
-def test_a_later_batch_of_fit_has_a_history_only_where_a_source_is_lost(is_lost):
-    stream = record(
-        """
-        import keras
-
-        class Scaled(keras.Model):
-            def __init__(self):
-                super().__init__()
-                self.inside = self.add_weight((), "ones")
-                self.outside = self.add_weight((), "ones", trainable=is_lost)
-
-            def call(self, x):
-                return x * self.inside
-
-        model, x = Scaled(), tf.ones((5, 1))
-        model.compile("sgd", "mse")
-        data = tf.data.Dataset.from_tensor_slices((tf.exp(x * model.outside), x))
-        model.fit(data.batch(2), verbose=0, shuffle=False)
-        """,
-        is_lost=is_lost,
-    )
-    fetched = ["OptionalGetValue" in {each.op for each in trace.nodes} for trace, _ in stream.steps]
-    assert fetched == [True, True, is_lost]  # the last batch is shorter, and so is traced anew

@@ -320,7 +320,7 @@ def _is_plain_class(kind: type) -> bool:
 def _is_pure_code(value: Any) -> bool:
     module, name = _module_of(value), getattr(value, "__name__", "")
     if module == "builtins":
-        return name in _PURE_BUILTINS or (isinstance(value, type) and issubclass(value, Exception))
+        return name in _PURE_BUILTINS or (isinstance(value, type) and issubclass(value, BaseException))
     if isinstance(value, type) and _is_checked(value):
         return all(_is_plain_class(each) or _is_pure_code(each) for each in value.__mro__[1:])
     is_listed = module.partition(".")[0] in _PURE_MODULES and not module.startswith("numpy.random")

@@ -19,7 +19,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import objects
+from tapemagic.record import interrupts, objects
 from tapemagic.record.compiled.purity import FRAMEWORKS, Purity, SideEffect, is_trusted, package_of
 from tapemagic.record.internals import Seam, frames, layers, optimizers
 from tapemagic.record.patches import Patches
@@ -90,28 +90,50 @@ class _Guard:
 
     @contextlib.contextmanager
     def on_this_thread(self) -> Iterator[None]:
-        earlier = sys.gettrace()
+        earlier = sys.gettrace(), sys.getprofile()
         tracer = self._on_call  # Python may still call it after it has dropped its own reference
+        first, last = (functools.partial(self._on_collection, each) for each in ("start", "stop"))
         self._patches.bypass.open()
-        gc.callbacks.append(self._on_collection)
         try:
+            gc.callbacks.insert(0, first)
+            gc.callbacks.append(last)
             with tf.variable_creator_scope(_refuse_variable):
                 sys.settrace(tracer)
                 yield
         finally:
-            sys.settrace(earlier)
-            gc.callbacks.remove(self._on_collection)
+            sys.setprofile(earlier[1])
+            sys.settrace(earlier[0])
+            gc.callbacks[:] = [each for each in gc.callbacks if each not in (first, last)]
             self._handlers.clear()  # they would keep the guard alive, and what it has seen
 
-    def _on_collection(self, phase: str, _: object) -> None:
-        """Finalisers would have run anyway."""
-        self._collecting = threading.get_ident() if phase == "start" else None
+    def _on_collection(self, own_phase: str, phase: str, _: object) -> None:
+        """Finalisers, and the collector's other callbacks, would have run anyway."""
+        if phase == own_phase:
+            self._collecting = threading.get_ident() if phase == "start" else None
 
     def _on_call(self, frame: FrameType, *_: object) -> _Tracer | None:
         known = self._handlers.get(id(frame.f_code))
         if known is None:
             known = self._handlers[id(frame.f_code)] = frame.f_code, self._handler_for(frame)
-        return known[1](frame) if known[1] and self._collecting != threading.get_ident() else None
+        if known[1] is None or self._collecting == threading.get_ident():
+            return None
+        with self._stopping(frame):
+            return known[1](frame)
+
+    @contextlib.contextmanager
+    def _stopping(self, frame: FrameType) -> Iterator[None]:
+        """Python drops a trace function that raises. It is put back, in case something swallows the error."""
+        try:
+            yield
+        except (Exception, SideEffect, NewVariable) as error:
+            sys.setprofile(self._resume)
+            if isinstance(error, NewVariable) or interrupts.signal_behind(error):
+                raise
+            raise SideEffect(self._sites.at(frame).line) from None
+
+    def _resume(self, *_: object) -> None:
+        sys.settrace(self._on_call)
+        sys.setprofile(None)
 
     def _handler_for(self, frame: FrameType) -> Callable[[FrameType], _Tracer | None] | None:
         module, function = frame.f_globals.get("__name__"), frame.f_code.co_qualname
@@ -139,10 +161,8 @@ class _Guard:
         )
 
     def _on_line(self, previous: int | None, frame: FrameType, event: str, _: object) -> _Tracer:
-        try:
+        with self._stopping(frame):
             number = self._purity.check(frame, previous) if event == "line" else previous
-        except SideEffect:
-            raise SideEffect(self._sites.at(frame).line) from None
         return functools.partial(self._on_line, number)
 
     def _on_layer(self, frame: FrameType) -> None:
@@ -170,7 +190,7 @@ class _Guard:
             and frame.f_back
             and package_of(frame.f_back.f_globals) in FRAMEWORKS
         ):
-            raise SideEffect(self._sites.at(frame).line)
+            raise SideEffect
 
     def _on_thread(self, frame: FrameType) -> None:
         """A strategy traces each replica on a thread of its own."""

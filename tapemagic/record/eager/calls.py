@@ -25,7 +25,7 @@ from tapemagic.record.request import Request, is_numpy_data
 from tapemagic.record.sampling import is_sampled
 from tapemagic.record.slicing import Lookback, fingerprint
 from tapemagic.record.state import State
-from tapemagic.record.values import MEMORY, Tape, Value
+from tapemagic.record.values import Tape, Value
 from tapemagic.trace import Line, Refusal
 
 _KEPT_RESULTS = 4  # of one line keep their history; older ones belong to finished steps
@@ -41,7 +41,6 @@ class _CallLine:
     follow_units: bool = False  # half of an activation was silent, so it matters whether it still is
     structures: Structures = field(default_factory=Structures)
     results: deque[weakref.ref[Value]] = field(default_factory=deque)
-    last_values: list[Value] = field(default_factory=list)  # the next step hands them over as spent
     names: dict[int, str] = field(default_factory=dict)  # of variables, by their handle's id
 
     def plan_next(self, meter: StepMeter, was_thorough: bool) -> None:
@@ -194,7 +193,6 @@ class EagerCalls:
                 )
                 whole.typed_like(request.site.last)
         if not tapes:
-            provenance.spent, at.last_values = at.last_values, list(step.values[-MEMORY:])
             at.results.append(weakref.ref(whole))
             if len(at.results) > _KEPT_RESULTS and (oldest := at.results.popleft()()):
                 oldest.inputs = ()

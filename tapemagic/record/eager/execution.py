@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from sys import _getframe
 from typing import Any
 
 from tapemagic.record import internals
@@ -11,8 +10,6 @@ from tapemagic.record.eager.ops import FACTS, EagerOps, OpFacts
 from tapemagic.record.internals import (
     FAST_CONTEXT,
     FAST_OP,
-    EagerTensor,
-    name_scope,
     tapes_are_stopped,
 )
 from tapemagic.record.parts import Parts
@@ -31,22 +28,19 @@ class ExecutionHooks:
         self._state.patches.replace_unless_bypassed(internals.SLOW_PATH, self._wrap_slow_path)
 
     def _wrap_fast_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        """On a tape, reads and plain ops are nearly all, so `EagerOps.record` is written out for them."""
         state, threads, patches, ops = self._state, self._state.threads, self._state.patches, self._ops
-        provenance, known, site_at = state.provenance, state.provenance.values, state.sites.at
 
         def fast_path(*args: Any) -> Any:
             try:
-                if (thread := threads.own).muted or not patches.active:
-                    return real(*args)
                 facts = FACTS[args[FAST_OP]]
-                if not (tapes := thread.tapes) or tapes_are_stopped():
-                    return self._run_off_tape(real, thread, facts, args)
-                operands = args[facts.inputs]
-                if facts.is_read:  # its backward step only hands the gradient on
+                if (thread := threads.own).muted or not patches.active or _is_optimizers(thread, facts):
+                    return real(*args)
+                operands, seen = args[facts.inputs], None
+                after = self._before_write(facts.op, operands) if facts.is_write else ()
+                tapes = () if thread.tapes and tapes_are_stopped() else thread.tapes
+                if not tapes or facts.is_read:  # a read's backward step only hands the gradient on
                     result = real(*args)
                 else:
-                    after = self._before_write(facts.op, operands) if facts.is_write else ()
                     # Only a callback is shown the converted inputs, and the attributes that the tape keeps.
                     if (callbacks := thread.op_callbacks) is None:
                         callbacks = thread.op_callbacks = internals.op_callbacks(args[FAST_CONTEXT])
@@ -62,56 +56,15 @@ class ExecutionHooks:
                 drop_own_frame(error)
                 raise
             try:
-                if facts.is_read:
-                    site, scope = site_at(_getframe(1)), name_scope(args[FAST_CONTEXT])
-                    variable = known.get(id(operands[0])) or provenance.of(operands[0])
-                    if provenance.read_again(variable, result, site, tapes, scope):
-                        return result
-                    inputs, attrs = provenance.contents(variable), None
-                elif facts.is_plain and seen and type(result) is EagerTensor:
-                    site, scope = site_at(_getframe(1)), name_scope(args[FAST_CONTEXT])
-                    inputs, attrs = (), seen[1]
-                    for each in operands:
-                        if (value := known.get(id(each))) is None or value.kind == "variable":
-                            inputs = ops.inputs(facts.op, operands, seen[0], site, tapes, scope)
-                            break
-                        inputs += (value,)
-                else:
-                    for call in after:
-                        call()
-                    converted, attrs = seen or ((), args[facts.inputs.stop :])
-                    ops.record(thread, args[FAST_CONTEXT], facts, operands, result, tapes, converted, attrs)
-                    return result
-                value = site.last = provenance.made(result, facts.kind, facts.op, inputs, site, tapes, scope)
-                value.attrs, value.forward = attrs or None, thread.differentiating
-                if facts.is_singular or len(value.shape or ()) < 2 or value.clock >= provenance.next_sweep:
-                    ops.file_result(facts, value, result)
-                else:
-                    for tape in tapes:
-                        tape.values.append(value)
+                for call in after:
+                    call()
+                converted, attrs = seen or ((), () if facts.is_read else args[facts.inputs.stop :])
+                ops.record(thread, args[FAST_CONTEXT], facts, operands, result, tapes, converted, attrs)
             except Exception as fault:
                 state.fault(fault)
             return result
 
         return fast_path
-
-    def _run_off_tape(
-        self, real: Callable[..., Any], thread: ThreadState, facts: OpFacts, args: tuple[Any, ...]
-    ) -> Any:
-        if thread.optimizing and not (thread.tapes or facts.is_write):
-            return real(*args)
-        operands = args[facts.inputs]
-        after = self._before_write(facts.op, operands) if facts.is_write else ()
-        result = real(*args)
-        try:
-            for call in after:
-                call()
-            self._ops.record(
-                thread, args[FAST_CONTEXT], facts, operands, result, (), (), args[facts.inputs.stop :]
-            )
-        except Exception as fault:
-            self._state.fault(fault)
-        return result
 
     def _wrap_slow_path(self, real: Callable[..., Any]) -> Callable[..., Any]:
         state = self._state
@@ -125,7 +78,7 @@ class ExecutionHooks:
                     thread.in_function = False
                     return real(handle, device, op, inputs, attrs, count)
                 facts = FACTS[op.decode() if isinstance(op, bytes) else op]
-                if thread.optimizing and not (thread.tapes or facts.is_write):
+                if _is_optimizers(thread, facts):
                     return real(handle, device, op, inputs, attrs, count)
                 after = self._before_write(facts.op, inputs) if facts.is_write else ()
                 result = real(handle, device, op, inputs, attrs, count)
@@ -149,3 +102,8 @@ class ExecutionHooks:
         except Exception as fault:
             self._state.fault(fault)
             return []
+
+
+def _is_optimizers(thread: ThreadState, facts: OpFacts) -> bool:
+    """Outside a tape, only an optimizer's writes matter."""
+    return thread.optimizing and not (thread.tapes or facts.is_write)

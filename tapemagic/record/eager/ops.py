@@ -29,7 +29,6 @@ class OpFacts:
     kind: Kind
     inputs: slice  # of the fast path's arguments
     action: Action | None
-    is_plain: bool  # it only computes
     is_read: bool
     is_write: bool
     is_special: bool  # it runs Python, or each output is one of its inputs
@@ -47,7 +46,6 @@ class _Facts(dict[str, OpFacts]):
             kind,
             inputs=slice(FAST_INPUTS, FAST_INPUTS + len(definition.input_arg if definition else ())),
             action=ops.action_of(op),
-            is_plain=kind == "op" and not (is_special or ops.action_of(op)),
             is_read=kind == "read",
             is_write=kind == "write",
             is_special=is_special,
@@ -144,9 +142,9 @@ class EagerOps:
             value = site.last = provenance.made(output, kind, op, own, site, tapes, scope)
             if tapes and op != "IdentityN":
                 value.attrs, value.forward = attrs or None, thread.differentiating
-            self.file_result(facts, value, output)
+            self._file_result(facts, value, output)
 
-    def file_result(self, facts: OpFacts, value: Value, output: Tensor) -> None:
+    def _file_result(self, facts: OpFacts, value: Value, output: Tensor) -> None:
         """Keeps what a step's readings will need of an op's result."""
         if value.dtype == RESOURCE:
             self._bind_resource(output, value)
@@ -226,11 +224,8 @@ class EagerOps:
             return value
         if as_used is None or as_used is arg:
             return provenance.read(value, site, tapes, scope)
-        if not (read := provenance.read_again(value, as_used, site, tapes, scope)):
-            read = provenance.made(
-                as_used, "read", rules.READ, provenance.contents(value), site, tapes, scope
-            )
-            _keep(tapes, read, as_used)
+        read = provenance.made(as_used, "read", rules.READ, provenance.contents(value), site, tapes, scope)
+        _keep(tapes, read, as_used)
         return read
 
     def _variable(self, arg: Any) -> Value:
