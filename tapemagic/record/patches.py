@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable, Generator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tapemagic.record import interrupts
 from tapemagic.record.bypass import Bypass
 from tapemagic.record.internals import Seam
-from tapemagic.record.sites import OWN_FOLDER
+
+OWN_FOLDER = str(Path(__file__).parents[1]) + os.sep
 
 
 class Outcome(NamedTuple):

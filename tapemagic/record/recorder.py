@@ -7,7 +7,7 @@ import threading
 from functools import partial
 from typing import Any, TypeVar
 
-from tapemagic.record import interrupts
+from tapemagic.record import interrupts, muting
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.hooks import CompiledCode
 from tapemagic.record.eager.calls import EagerCalls
@@ -19,8 +19,7 @@ from tapemagic.record.infer.start import NamesAtStart
 from tapemagic.record.internals import Seam
 from tapemagic.record.layers.hooks import LayerHooks
 from tapemagic.record.parts import Part, Parts
-from tapemagic.record.patches import Hook
-from tapemagic.record.sites import OWN_FOLDER
+from tapemagic.record.patches import OWN_FOLDER, Hook
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
 from tapemagic.record.updates.hooks import UpdateHooks
@@ -67,14 +66,15 @@ class Recorder:
         with cls._lock:
             recorder = cls._current = cls._current or Recorder()
             recorder._users += 1
-            State.current = recorder._state
+            muting.serve(recorder._state.muted)
             return recorder
 
     def release(self) -> None:
         with self._lock:
             self._users -= 1
             if not self._users:
-                Recorder._current = State.current = None
+                Recorder._current = None
+                muting.serve(None)
                 try:
                     self._state.patches.restore()
                 finally:

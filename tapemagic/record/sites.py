@@ -24,13 +24,13 @@ from tapemagic.record.internals.frames import IN_LAYER as IN_LAYER
 from tapemagic.record.internals.frames import IN_LOSS_SCALING as IN_LOSS_SCALING
 from tapemagic.record.internals.frames import IN_OPTIMIZER as IN_OPTIMIZER
 from tapemagic.record.known_stacks import KnownStacks
+from tapemagic.record.patches import OWN_FOLDER
 from tapemagic.record.stacks import Frame, site_of
 from tapemagic.record.values import Site, Value
 from tapemagic.syntax.modules import Modules
 from tapemagic.trace import Line
 from tapemagic.workspace import files
 
-OWN_FOLDER = str(Path(__file__).parent.parent) + os.sep
 _LIBRARY_FOLDERS = (
     OWN_FOLDER,
     *(folder + os.sep for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages())),

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import tensorflow as tf
 
@@ -65,8 +65,6 @@ class _PerThread(threading.local):
 
 
 class State:
-    current: ClassVar[State | None] = None  # of the recorder that is attached
-
     def __init__(self) -> None:
         self.listeners: list[Listener] = []
         self.recording = object()  # renewed as checks come and go, to tell older notes by

@@ -23,7 +23,8 @@ from tapemagic.record.graph_notes import GraphCall, OpNote, Symbol, notes_of
 from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.graphs.functions import all_ops, graphs_of
 from tapemagic.record.internals import Graph, Operation, autograph, graphs, optimizers
-from tapemagic.record.sites import OWN_FOLDER, callers
+from tapemagic.record.patches import OWN_FOLDER
+from tapemagic.record.sites import callers
 from tapemagic.record.state import State
 from tapemagic.record.values import Value
 from tapemagic.syntax import definitions

@@ -16,14 +16,14 @@ from tapemagic.record.compiled.traces import trace_unfinished
 from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol, drop_notes, notes_of
 from tapemagic.record.internals import EagerTensor, Graph, Tensor, graphs
 from tapemagic.record.parts import Parts
-from tapemagic.record.patches import Hook
+from tapemagic.record.patches import OWN_FOLDER, Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
 from tapemagic.record.values import Value
 from tapemagic.trace import Gap, Line, Readings
 from tapemagic.workspace import files
 
-_OWN_FILES = [str(each) for each in Path(__file__).parents[1].rglob("*.py")]
+_OWN_FILES = [str(each) for each in Path(OWN_FOLDER).rglob("*.py")]
 
 
 class Tracing:

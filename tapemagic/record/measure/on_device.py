@@ -12,10 +12,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
+from tapemagic.record import internals, muting
 from tapemagic.record.internals import Tensor
 from tapemagic.record.measure.on_host import Array, is_exact
-from tapemagic.record.state import State
 from tapemagic.trace import Spread
 
 _T_co = TypeVar("_T_co", covariant=True)
@@ -33,7 +32,7 @@ class Pending(Generic[_T_co]):
 @contextlib.contextmanager
 def beside(tensor: Tensor) -> Iterator[None]:
     """Ops run on the tensor's device, and neither we nor any tape record them."""
-    with State.current.muted() if State.current else internals.stop_tapes(), tf.device(tensor.device):
+    with muting.muted(), tf.device(tensor.device):
         yield
 
 
