@@ -13,8 +13,8 @@ from tapemagic.hosts.terminal import print_report
 from tapemagic.report import Report
 from tapemagic.session import Session, remember
 from tapemagic.settings import Settings
+from tapemagic.source.workspace import Workspace
 from tapemagic.strict import strict_failure
-from tapemagic.workspace import Workspace
 
 
 class Check:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-from tapemagic.record.import_watch import when_imported
-from tapemagic.workspace import Workspace
+from tapemagic.source.workspace import Workspace
+from tapemagic.tf.import_watch import when_imported
 
 if TYPE_CHECKING:
     from tapemagic.record.recorder import Recorder

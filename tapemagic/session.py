@@ -14,10 +14,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tapemagic.observer import Observer, recorder
-from tapemagic.record.interrupts import signal_behind
 from tapemagic.report import Report
 from tapemagic.settings import Settings
-from tapemagic.workspace import Workspace
+from tapemagic.source.workspace import Workspace
+from tapemagic.tf.interrupts import signal_behind
 
 if TYPE_CHECKING:
     from tapemagic.record.recorder import Recorder
@@ -56,7 +56,7 @@ class Session:
         """`count_steps` is told as `on_run` is, and may end the user's code by raising SystemExit."""
         # The engine is imported on first use, which keeps `import tapemagic` and `%load_ext` quick.
         from tapemagic.diagnose.engine import Diagnosis
-        from tapemagic.syntax.modules import Modules
+        from tapemagic.source.modules import Modules
 
         self._workspace = workspace
         self._settings = settings

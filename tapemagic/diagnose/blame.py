@@ -7,11 +7,11 @@ import dataclasses
 from collections.abc import Iterable, Iterator
 from weakref import WeakKeyDictionary
 
-from tapemagic import ops
-from tapemagic.diagnose import intent, mending
 from tapemagic.diagnose.claims import DELIBERATE, NO_GRADIENT, PARTIAL, Effect
-from tapemagic.diagnose.flow import DISCRETE, GRADES, PLAIN, Cut, Flow, mask_of
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow import intent, mending
+from tapemagic.diagnose.flow.reach import DISCRETE, GRADES, PLAIN, Cut, Flow, mask_of
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.tf import ops
 
 Verdicts = list[tuple[Effect, list[Cut]]]
 _known: WeakKeyDictionary[Scene, Verdicts] = WeakKeyDictionary()

@@ -7,12 +7,12 @@ from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from tapemagic.diagnose import gaps
-from tapemagic.diagnose.flow import Flow, mask_of
+from tapemagic.diagnose.flow.reach import Flow, mask_of
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.flow.subjects import Subject, Subjects
 from tapemagic.diagnose.history import History, Row
-from tapemagic.diagnose.scene import Scene
-from tapemagic.diagnose.subjects import Subject, Subjects
-from tapemagic.syntax.modules import Modules
+from tapemagic.diagnose.wording import gaps
+from tapemagic.source.modules import Modules
 from tapemagic.trace import Asked, Readings, Trace
 
 MOST_CALLS = 200

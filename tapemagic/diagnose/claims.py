@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from tapemagic.diagnose.scene import Scene
-from tapemagic.diagnose.subjects import Subject
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.flow.subjects import Subject
 from tapemagic.report import ChainPoint, Severity, Status
 from tapemagic.trace import Line, Readings
 

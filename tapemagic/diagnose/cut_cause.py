@@ -10,10 +10,10 @@ from typing import ClassVar
 from tapemagic.diagnose import blame
 from tapemagic.diagnose.cause import Cause
 from tapemagic.diagnose.claims import DELIBERATE, Claim, Effect, Wording
-from tapemagic.diagnose.flow import Break, Cut
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.reach import Break, Cut
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.fixes import ran
 from tapemagic.report import Safety
-from tapemagic.syntax.edits import ran
 from tapemagic.trace import Line
 
 CUT = "cut"  # the topic of all such claims: mending a line mends all the cuts on it

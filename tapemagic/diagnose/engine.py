@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from tapemagic.diagnose import catalogue, findings, fixes, gaps, tables
+from tapemagic.diagnose import catalogue
 from tapemagic.diagnose.calls import MOST_CALLS, Call
 from tapemagic.diagnose.cause import Check, Follower
 from tapemagic.diagnose.claims import Claim
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.ignoring import is_ignored
-from tapemagic.diagnose.places import locate
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.reporting import edits, findings, tables
+from tapemagic.diagnose.reporting.ignoring import is_ignored
+from tapemagic.diagnose.reporting.places import locate
+from tapemagic.diagnose.wording import gaps
 from tapemagic.report import Finding, GradientCall, Report, Unseen
 from tapemagic.settings import Settings
-from tapemagic.syntax.modules import Modules
+from tapemagic.source.modules import Modules
 from tapemagic.trace import Acted, Event, Line, Missed, Readings, Trace
 
 _MOST_ALIKE = 64  # claims of one cause at one line of one call, each about other sources
@@ -80,7 +82,7 @@ class Diagnosis:
         found = [each for each, _ in merged]
         if with_edits:
             try:
-                found = fixes.with_edits(merged, self._causes, modules)
+                found = edits.with_edits(merged, self._causes, modules)
             except Exception as fault:  # the findings hold without their edits
                 unseen.append((f"The edits could not be written: {fault!r}.", None, True))
         return Report(

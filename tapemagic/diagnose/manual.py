@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from inspect import cleandoc
 
-from tapemagic.diagnose import catalogue, intent
+from tapemagic.diagnose import catalogue
 from tapemagic.diagnose.cause import Cause, Symptom
+from tapemagic.diagnose.flow import intent
 
 PRELUDE = """\
 import keras

@@ -19,8 +19,8 @@ from tapemagic.hosts.terminal import print_report, print_text
 from tapemagic.report import Report
 from tapemagic.session import Session
 from tapemagic.settings import Settings
+from tapemagic.source.workspace import Workspace
 from tapemagic.strict import strict_failure
-from tapemagic.workspace import Workspace
 
 _USAGE = "%(prog)s [--strict] [--verify] [--ignore CODE] [--steps N] [--save FILE] [--diff] SCRIPT [ARG...]"
 

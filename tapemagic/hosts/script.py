@@ -12,7 +12,7 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 from tapemagic.hosts.step_limit import StepLimit
-from tapemagic.workspace import files
+from tapemagic.source import files
 
 
 class Script:

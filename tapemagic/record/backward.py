@@ -7,13 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals, rules
-from tapemagic.record.graph_notes import Symbol
-from tapemagic.record.internals import EagerTensor, Operation
-from tapemagic.record.internals.replay import gradient_line
-from tapemagic.record.patches import Hook, drop_own_frame
+from tapemagic.record.graphs.notes import Symbol
+from tapemagic.record.history import rules
+from tapemagic.record.history.values import Value
 from tapemagic.record.state import BackwardPass, State
-from tapemagic.record.values import Value
+from tapemagic.tf import internals
+from tapemagic.tf.internals import EagerTensor, Operation
+from tapemagic.tf.internals.replay import gradient_line
+from tapemagic.tf.patches import Hook, drop_own_frame
 from tapemagic.trace import Line
 
 

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from tapemagic.record.internals import Tensor
-from tapemagic.record.sites import IN_LOSS_SCALING
+from tapemagic.record.history.values import Site, Value
+from tapemagic.record.lines.sites import IN_LOSS_SCALING
 from tapemagic.record.state import State
-from tapemagic.record.values import Site, Value
+from tapemagic.tf.internals import Tensor
 from tapemagic.trace import Backflow, Readings
 
 _T = TypeVar("_T")

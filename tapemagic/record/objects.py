@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.syntax.modules import brief
-from tapemagic.syntax.values import fields_of, unwrapped
-from tapemagic.syntax.values import is_a as is_a
+from tapemagic.source.modules import brief
+from tapemagic.source.values import fields_of, unwrapped
+from tapemagic.source.values import is_a as is_a
+from tapemagic.tf import internals
 
 _DEPTH = 4
 _ITEMS = 64  # looked at in one container

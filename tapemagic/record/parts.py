@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tapemagic.record.internals import Graph
-from tapemagic.record.patches import Hook
+from tapemagic.record.history.values import Value
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
-from tapemagic.record.values import Value
+from tapemagic.tf.internals import Graph
+from tapemagic.tf.patches import Hook
 from tapemagic.trace import Readings, Trace
 
 

@@ -7,26 +7,27 @@ import threading
 from functools import partial
 from typing import Any, TypeVar
 
-from tapemagic.record import interrupts, muting
 from tapemagic.record.backward import BackwardHooks
 from tapemagic.record.compiled.hooks import CompiledCode
 from tapemagic.record.eager.calls import EagerCalls
 from tapemagic.record.eager.execution import ExecutionHooks
 from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.eager.python_functions import PythonFunctions
-from tapemagic.record.infer.round_trips import Border
-from tapemagic.record.infer.start import NamesAtStart
-from tapemagic.record.internals import Seam
 from tapemagic.record.layers.hooks import LayerHooks
+from tapemagic.record.live.start import NamesAtStart
+from tapemagic.record.numpy.boundary import Border
 from tapemagic.record.parts import Part, Parts
-from tapemagic.record.patches import OWN_FOLDER, Hook
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
 from tapemagic.record.updates.hooks import UpdateHooks
 from tapemagic.settings import Settings
-from tapemagic.syntax.modules import Modules
+from tapemagic.source import files
+from tapemagic.source.modules import Modules
+from tapemagic.source.workspace import Workspace
+from tapemagic.tf import interrupts, muting
+from tapemagic.tf.internals import Seam
+from tapemagic.tf.patches import OWN_FOLDER, Hook
 from tapemagic.trace import Listener
-from tapemagic.workspace import Workspace, files
 
 _PARTS: tuple[type[Part], ...] = (NamesAtStart, LayerHooks, UpdateHooks)
 _P = TypeVar("_P", bound=Part)

@@ -12,13 +12,14 @@ from typing import Any, Literal
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals, objects
-from tapemagic.record.internals import Tensor
-from tapemagic.record.internals.frame_locals import locals_of
+from tapemagic.record import objects
+from tapemagic.record.history.values import Site, Tape, Value
 from tapemagic.record.objects import Namespace
 from tapemagic.record.state import State
-from tapemagic.record.values import Site, Tape, Value
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.source.modules import argument, brief
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Tensor
+from tapemagic.tf.internals.frame_locals import locals_of
 from tapemagic.trace import Line, Refusal
 
 

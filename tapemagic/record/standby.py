@@ -6,10 +6,10 @@ the recorder is attached for just that long.
 
 from __future__ import annotations
 
-from tapemagic.record import interrupts
-from tapemagic.record.internals import graphs
-from tapemagic.record.patches import Hook, Patches
-from tapemagic.workspace import Workspace
+from tapemagic.source.workspace import Workspace
+from tapemagic.tf import interrupts
+from tapemagic.tf.internals import graphs
+from tapemagic.tf.patches import Hook, Patches
 
 
 class Standby:

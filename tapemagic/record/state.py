@@ -11,18 +11,17 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from tapemagic import ops
-from tapemagic.record import internals, interrupts
-from tapemagic.record.graph_notes import GraphNotes, OpNote, PythonBodies, has_notes, notes_of, set_notes
-from tapemagic.record.internals import Graph, Operation
-from tapemagic.record.patches import Patches
-from tapemagic.record.provenance import Provenance
-from tapemagic.record.sites import IN_KERAS, IN_OPTIMIZER, Sites
-from tapemagic.record.values import Site, Tape, Value
+from tapemagic.record.graphs.notes import GraphNotes, OpNote, PythonBodies, has_notes, notes_of, set_notes
+from tapemagic.record.history.provenance import Provenance
+from tapemagic.record.history.values import Site, Tape, Value
+from tapemagic.record.lines.sites import IN_KERAS, IN_OPTIMIZER, Sites
 from tapemagic.settings import Settings
-from tapemagic.syntax.modules import Modules
+from tapemagic.source.modules import Modules
+from tapemagic.source.workspace import Workspace
+from tapemagic.tf import internals, interrupts, ops
+from tapemagic.tf.internals import Graph, Operation
+from tapemagic.tf.patches import Patches
 from tapemagic.trace import Acted, Action, Event, Gap, GapKind, Line, Listener, Missed, Readings, Trace
-from tapemagic.workspace import Workspace
 
 
 class BackwardPass(Protocol):

@@ -10,17 +10,18 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals, objects
-from tapemagic.record.compiled.retrace import calling_line
+from tapemagic.record import objects
+from tapemagic.record.compiled.second_trace.retrace import calling_line
 from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.eager.calls import EagerCalls
-from tapemagic.record.graph_notes import Symbol
-from tapemagic.record.internals import frames
-from tapemagic.record.patches import Hook, Outcome
+from tapemagic.record.graphs.notes import Symbol
+from tapemagic.record.history.values import Tape
+from tapemagic.record.lines.sites import IN_KERAS, callers
 from tapemagic.record.request import Request, refusal_for
-from tapemagic.record.sites import IN_KERAS, callers
 from tapemagic.record.state import State
-from tapemagic.record.values import Tape
+from tapemagic.tf import internals
+from tapemagic.tf.internals import frames
+from tapemagic.tf.patches import Hook, Outcome
 from tapemagic.trace import Refusal
 
 

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record.internals import Tensor
-from tapemagic.verify.interpreter import Pull, Replay, evaluate
-from tapemagic.verify.kernels import flat, rounding, widened
-from tapemagic.verify.likeness import Array, Tolerance, norm
-from tapemagic.verify.plan import Plan
-from tapemagic.verify.program import Custom, Declined, Op, Value, ancestors, opened
+from tapemagic.replay.interpreter import Pull, Replay, evaluate
+from tapemagic.replay.kernels import flat, rounding, widened
+from tapemagic.replay.likeness import Array, Tolerance, norm
+from tapemagic.replay.plan import Plan
+from tapemagic.replay.program import Custom, Declined, Op, Value, ancestors, opened
+from tapemagic.tf.internals import Tensor
 
 _FAINT = 2.0**-24  # a gradient this much smaller escapes any clipping
 

@@ -8,10 +8,10 @@ from collections.abc import Collection
 
 import numpy as np
 
+from tapemagic.replay.interpreter import evaluate
+from tapemagic.replay.plan import Plan
+from tapemagic.replay.program import Op, Taken, Value, opened
 from tapemagic.trace.proof import CutLine
-from tapemagic.verify.interpreter import evaluate
-from tapemagic.verify.plan import Plan
-from tapemagic.verify.program import Op, Taken, Value, opened
 
 
 def plan_across(step: Taken, cuts: Collection[CutLine]) -> tuple[Plan, set[CutLine]]:

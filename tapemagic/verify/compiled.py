@@ -10,17 +10,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals
 from tapemagic.record.compiled.runs import Run, RunningCall
-from tapemagic.record.graph_notes import GraphCall, Symbol
-from tapemagic.record.internals.graphs import CALL_PYTHON
-from tapemagic.record.patches import Patches
+from tapemagic.record.graphs.notes import GraphCall, Symbol
 from tapemagic.record.state import State
-from tapemagic.verify.graph_ops import Item, Stream, Variable, needed, snapshot
-from tapemagic.verify.graphs import Frame, Pairs, Runner, names_of
-from tapemagic.verify.kernels import rounding
-from tapemagic.verify.program import Declined, Place, Taken, Value
-from tapemagic.verify.python_ops import PythonRuns
+from tapemagic.replay.graph_ops import Item, Stream, Variable, needed, snapshot
+from tapemagic.replay.graphs import Frame, Pairs, Runner, names_of
+from tapemagic.replay.kernels import rounding
+from tapemagic.replay.program import Declined, Place, Taken, Value
+from tapemagic.replay.python_ops import PythonRuns
+from tapemagic.tf import internals
+from tapemagic.tf.internals.graphs import CALL_PYTHON
+from tapemagic.tf.patches import Patches
 
 
 class _AllFound(Exception):

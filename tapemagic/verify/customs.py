@@ -9,15 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tapemagic import ops
-from tapemagic.record.internals import Tensor
+from tapemagic.replay import likeness
+from tapemagic.replay.kernels import flat, rounding
+from tapemagic.replay.likeness import Array, Tolerance, norm
+from tapemagic.replay.program import Declined, Op
+from tapemagic.tf import ops
+from tapemagic.tf.internals import Tensor
 from tapemagic.trace.proof import Likeness
-from tapemagic.verify import likeness
 from tapemagic.verify.body import Body
 from tapemagic.verify.differences import Differences, is_symmetric
-from tapemagic.verify.kernels import flat, rounding
-from tapemagic.verify.likeness import Array, Tolerance, norm
-from tapemagic.verify.program import Declined, Op
 
 _ALARM = 0.03  # a smaller error is an approximation, unless it is a constant factor
 _MOST_NOISE = 0.01  # in central differences

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record.graph_notes import Invocation
-from tapemagic.record.internals import Tensor
-from tapemagic.verify.kernels import flat, rounding, widened
-from tapemagic.verify.likeness import Array, Tolerance, norm
+from tapemagic.record.graphs.notes import Invocation
+from tapemagic.replay.kernels import flat, rounding, widened
+from tapemagic.replay.likeness import Array, Tolerance, norm
+from tapemagic.tf.internals import Tensor
 from tapemagic.verify.sealed import sealed
 
 _DIRECTIONS = 3

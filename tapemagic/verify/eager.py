@@ -12,17 +12,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic import ops
-from tapemagic.record import internals, values
-from tapemagic.record.internals import Tensor
-from tapemagic.record.patches import Hook, Patches
-from tapemagic.record.sites import IN_OPTIMIZER
+from tapemagic.record.history import values
+from tapemagic.record.lines.sites import IN_OPTIMIZER
 from tapemagic.record.state import State
-from tapemagic.verify import graphs
-from tapemagic.verify.kernels import contents_of, unshared
-from tapemagic.verify.log import GATHERS, Log, named
-from tapemagic.verify.program import Known, Op, Place, Value
-from tapemagic.verify.python_ops import PythonBody
+from tapemagic.replay import graphs
+from tapemagic.replay.kernels import contents_of, unshared
+from tapemagic.replay.log import GATHERS, Log, named
+from tapemagic.replay.program import Known, Op, Place, Value
+from tapemagic.replay.python_ops import PythonBody
+from tapemagic.tf import internals, ops
+from tapemagic.tf.internals import Tensor
+from tapemagic.tf.patches import Hook, Patches
 
 MOST_OPS = 200_000  # on one tape, with its backward pass
 _MOST_HELD = 2**29  # numbers in starting tensors

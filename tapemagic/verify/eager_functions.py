@@ -11,17 +11,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.graph_notes import Invocation
-from tapemagic.record.internals import CompiledFunction, EagerTensor, Tensor, replay
-from tapemagic.record.internals.graphs import CALL_FUNCTION
-from tapemagic.record.patches import Hook, Patches
+from tapemagic.record.graphs.notes import Invocation
 from tapemagic.record.state import State
-from tapemagic.verify import graphs
+from tapemagic.replay import graphs
+from tapemagic.replay.graph_ops import snapshot
+from tapemagic.replay.program import Custom, Known, Op, Pass, Value, dense, tick
+from tapemagic.replay.python_ops import PythonBody
+from tapemagic.tf import internals
+from tapemagic.tf.internals import CompiledFunction, EagerTensor, Tensor, replay
+from tapemagic.tf.internals.graphs import CALL_FUNCTION
+from tapemagic.tf.patches import Hook, Patches
 from tapemagic.verify.eager import EagerLog
-from tapemagic.verify.graph_ops import snapshot
-from tapemagic.verify.program import Custom, Known, Op, Pass, Value, dense, tick
-from tapemagic.verify.python_ops import PythonBody
 
 
 class _Thread(threading.local):

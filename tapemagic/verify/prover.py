@@ -11,16 +11,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.diagnose.flow import members
-from tapemagic.record.internals import Tensor
+from tapemagic.diagnose.flow.reach import members
+from tapemagic.replay import likeness
+from tapemagic.replay.interpreter import Replay
+from tapemagic.replay.kernels import flat, rounding
+from tapemagic.replay.plan import MOST_NUMBERS
+from tapemagic.replay.program import Declined, Op, Taken, Value
+from tapemagic.tf.internals import Tensor
 from tapemagic.trace.proof import Comparison, CutLine, Doubt, Proof, Questions
-from tapemagic.verify import likeness
 from tapemagic.verify.bridges import cut_at, plan_across
 from tapemagic.verify.customs import Customs, Verdict
-from tapemagic.verify.interpreter import Replay
-from tapemagic.verify.kernels import flat, rounding
-from tapemagic.verify.plan import MOST_NUMBERS
-from tapemagic.verify.program import Declined, Op, Taken, Value
 from tapemagic.verify.scoring import Gradients, Scores
 from tapemagic.verify.terms import Shares, shares
 

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.sites import is_user_file
+from tapemagic.record.lines.sites import is_user_file
+from tapemagic.tf import internals
 
 _NUMERIC = ("numpy", "scipy", "math", "cmath", "tensorflow", "operator", "functools", "itertools")
 # What draws random numbers, writes, or keeps state in those libraries.

@@ -8,13 +8,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record.internals import Tensor
+from tapemagic.replay.interpreter import Pull, Replay
+from tapemagic.replay.kernels import flat
+from tapemagic.replay.likeness import norm
+from tapemagic.replay.program import Declined, Taken, opened
+from tapemagic.tf.internals import Tensor
 from tapemagic.trace.proof import Addend
 from tapemagic.verify.bridges import plan_across
-from tapemagic.verify.interpreter import Pull, Replay
-from tapemagic.verify.kernels import flat
-from tapemagic.verify.likeness import norm
-from tapemagic.verify.program import Declined, Taken, opened
 
 Shares = dict[str, tuple[float, float | None]]
 

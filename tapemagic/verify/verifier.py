@@ -13,18 +13,19 @@ import numpy as np
 import tensorflow as tf
 
 from tapemagic.diagnose.engine import Diagnosis
-from tapemagic.record import internals, measure
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.parts import Part, Step, StepResult
-from tapemagic.record.patches import Hook, Patches
 from tapemagic.record.state import State
+from tapemagic.replay import kernels
+from tapemagic.replay.program import Declined, Taken, Value
+from tapemagic.tf import internals, measure
+from tapemagic.tf.patches import Hook, Patches
 from tapemagic.trace import Line, Listener, Trace
 from tapemagic.trace.proof import Doubt, Proof
-from tapemagic.verify import eager, kernels
+from tapemagic.verify import eager
 from tapemagic.verify.compiled import CompiledStep
 from tapemagic.verify.eager import EagerLog
 from tapemagic.verify.eager_functions import EagerFunctions
-from tapemagic.verify.program import Declined, Taken, Value
 from tapemagic.verify.prover import prove
 from tapemagic.verify.questions import questions_about
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from IPython import get_ipython
 
-from tapemagic.diagnose.afterwards import with_reruns
+from tapemagic.diagnose.reporting.afterwards import with_reruns
+from tapemagic.fixes import Fix
+from tapemagic.fixes.splices import Splice
 from tapemagic.hosts.ipython.workspace import workspace_of
 from tapemagic.report import Edit, Location
-from tapemagic.syntax.edits import Fix
-from tapemagic.syntax.edits.splices import Splice
-from tapemagic.syntax.modules import Modules
+from tapemagic.source.modules import Modules
 from tapemagic.views import inputs
 from tapemagic.views.output import CellOutput
 from tests.views import reports

@@ -2,11 +2,11 @@
 
 import ast
 
-from tapemagic.syntax.edits import Draft
-from tapemagic.syntax.edits.splices import as_edits
-from tapemagic.syntax.modules import Modules
+from tapemagic.fixes import Draft
+from tapemagic.fixes.splices import as_edits
+from tapemagic.source.modules import Modules
+from tapemagic.source.workspace import Workspace
 from tapemagic.trace import Line
-from tapemagic.workspace import Workspace
 
 
 class Script(Workspace):

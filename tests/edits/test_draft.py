@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from tapemagic.syntax.edits import Unsafe, guards
+from tapemagic.fixes import Unsafe, guards
 from tapemagic.trace import Line
 from tests.edits.drafts import Editing
 

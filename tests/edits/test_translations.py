@@ -15,7 +15,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 import tapemagic
-from tapemagic.syntax.edits.arrays import equals
+from tapemagic.fixes.arrays import equals
 from tests.edits.drafts import applied
 from tests.edits.mending import faults
 from tests.engine.programs import compiled
@@ -223,5 +223,5 @@ def test_the_trial_is_hidden_from_an_open_tape_and_an_outer_check():
 
 
 def test_the_edits_do_not_import_tensorflow_by_themselves():
-    code = "import sys, tapemagic.syntax.edits.arrays; assert 'tensorflow' not in sys.modules"
+    code = "import sys, tapemagic.fixes.arrays; assert 'tensorflow' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parents[2])

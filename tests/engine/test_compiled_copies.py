@@ -10,8 +10,8 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 import tapemagic
-from tapemagic.record import internals, measure
 from tapemagic.record.compiled.side_copy import feeds, snapshots
+from tapemagic.tf import internals, measure
 from tests.engine.cells import bits
 
 ROWS = np.arange(1, 25, dtype="float32").reshape(12, 2) / 10

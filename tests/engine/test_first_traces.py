@@ -18,7 +18,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record.internals import graphs
+from tapemagic.tf.internals import graphs
 from tests.engine.cells import bits, fresh_shell
 from tests.engine.programs import compiled, execute
 from tests.engine.test_compiled import IS_KERAS_3, X, Y, fit, keras_3, new_model, norms

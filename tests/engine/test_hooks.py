@@ -20,7 +20,6 @@ from tensorflow.python.eager import context
 from tensorflow.python.framework import op_callbacks
 
 import tapemagic
-from tapemagic.record import internals
 from tapemagic.record.backward import BackwardHooks, GraphPass
 from tapemagic.record.compiled.functions import CheckedFunction
 from tapemagic.record.compiled.hooks import CompiledCode
@@ -29,12 +28,13 @@ from tapemagic.record.eager import ops as eager
 from tapemagic.record.eager.backward_pass import EagerPass
 from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.eager.python_functions import PythonFunctions
-from tapemagic.record.infer.round_trips import Border
-from tapemagic.record.internals import graphs, replay
-from tapemagic.record.patches import Patches
+from tapemagic.record.numpy.boundary import Border
 from tapemagic.record.recorder import Recorder
 from tapemagic.record.tapes import Tapes
 from tapemagic.session import Session
+from tapemagic.tf import internals
+from tapemagic.tf.internals import graphs, replay
+from tapemagic.tf.patches import Patches
 from tests.engine.cells import bits
 
 SEAMS = [

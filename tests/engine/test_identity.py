@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.diagnose.subjects import Subject
+from tapemagic.diagnose.flow.subjects import Subject
 
 
 def step(w):

@@ -11,7 +11,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record import measure
+from tapemagic.tf import measure
 
 STEPS = 315
 

@@ -10,11 +10,11 @@ import tensorflow as tf
 
 import tapemagic
 from tapemagic import session
-from tapemagic.record import provenance
 from tapemagic.record.compiled import measuring
-from tapemagic.record.infer import step_links
+from tapemagic.record.history import provenance
+from tapemagic.record.numpy import step_links
 from tapemagic.settings import Settings
-from tapemagic.workspace import Workspace
+from tapemagic.source.workspace import Workspace
 from tests.recorder.stream import code_at, record, recording
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import IPython
 import pytest
 
-from tapemagic.syntax import walk
+from tapemagic.source import walk
 
 pytestmark = pytest.mark.portable
 

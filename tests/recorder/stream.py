@@ -4,8 +4,8 @@ import contextlib
 
 from tapemagic.record.recorder import Recorder
 from tapemagic.settings import Settings
-from tapemagic.syntax.modules import Modules
-from tapemagic.workspace import Workspace
+from tapemagic.source.modules import Modules
+from tapemagic.source.workspace import Workspace
 from tests.engine.programs import compiled, execute
 
 

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record import internals, measure
+from tapemagic.tf import internals, measure
 from tests.recorder.stream import record
 
 STEPS = """

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tapemagic.record import measure
+from tapemagic.tf import measure
 
 pytestmark = [
     pytest.mark.parametrize("shape", [(), (2, 3), (50, 50), (7, 5_003)]),

@@ -14,9 +14,9 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record.provenance import Provenance
+from tapemagic.record.history.provenance import Provenance
+from tapemagic.record.history.values import Tape
 from tapemagic.record.tapes import Tapes
-from tapemagic.record.values import Tape
 
 
 def step(w):

@@ -5,9 +5,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy, deepcopy
 
-from tapemagic.record.sites import Sites
-from tapemagic.syntax.modules import Modules
-from tapemagic.workspace import Workspace
+from tapemagic.record.lines.sites import Sites
+from tapemagic.source.modules import Modules
+from tapemagic.source.workspace import Workspace
 
 CELL = """
 def inner():

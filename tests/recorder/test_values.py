@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tapemagic.record.provenance import Provenance
+from tapemagic.record.history.provenance import Provenance
 from tests.recorder.stream import record
 
 

@@ -9,7 +9,8 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.verify import eager, graphs, prover
+from tapemagic.replay import graphs
+from tapemagic.verify import eager, prover
 
 X = tf.constant(np.random.default_rng(0).normal(size=(6, 3)), tf.float32)
 both_ways = pytest.mark.parametrize("run", [lambda step: step, tf.function], ids=["eager", "compiled"])

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.syntax.edits import FOLLOWS, Draft, Fix, need
-from tapemagic.syntax.edits.program import Program
-from tapemagic.syntax.edits.sources import arguments
-from tapemagic.syntax.edits.tapes import GRADIENT_METHODS, Tape
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.fixes import FOLLOWS, Draft, Fix, need
+from tapemagic.fixes.program import Program
+from tapemagic.fixes.sources import arguments
+from tapemagic.fixes.tapes import GRADIENT_METHODS, Tape
+from tapemagic.source.modules import argument, brief
 from tapemagic.trace import Event, Refusal
 
 _ROLES = {"target": "the target", "source": "a source", "watch": "what `watch` was given"}

@@ -6,14 +6,14 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from tapemagic import ops
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import values
-from tapemagic.diagnose.naming import action
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.wording.naming import action
+from tapemagic.tf import ops
 from tapemagic.trace import Node
 
 _DEAD = Effect("warning", "most of a layer's units have stopped learning")

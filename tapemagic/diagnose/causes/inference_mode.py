@@ -10,12 +10,12 @@ from typing import NamedTuple, cast
 from tapemagic.diagnose.cause import Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses.layers import LayerCause, Reads
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, actions, need
-from tapemagic.syntax.modules import Modules
-from tapemagic.syntax.walk import parameters
+from tapemagic.diagnose.wording.prose import listed
+from tapemagic.fixes import Draft, Fix, Unsafe, actions, need
+from tapemagic.source.modules import Modules
+from tapemagic.source.walk import parameters
 from tapemagic.trace import Line
 from tapemagic.trace.layers import LayerCall, Untold
 

@@ -5,15 +5,16 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator
 
-from tapemagic import ops
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
-from tapemagic.diagnose.scene import Scene
-from tapemagic.diagnose.subjects import Subject
-from tapemagic.syntax.edits import Draft, Fix, names, need
-from tapemagic.syntax.modules import callee_name
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.flow.subjects import Subject
+from tapemagic.fixes import Draft, Fix, need
+from tapemagic.source import names
+from tapemagic.source.modules import callee_name
+from tapemagic.tf import ops
 from tapemagic.trace import Event, Line, Node
 from tapemagic.trace.updates import Untracked
 

@@ -2,14 +2,14 @@
 
 import ast
 
-from tapemagic.diagnose import naming
 from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Wording
 from tapemagic.diagnose.cut_cause import CutCause, safety_of
-from tapemagic.diagnose.prose import quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, arrays, need, ran, recording
-from tapemagic.syntax.modules import brief, callee_name
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording import naming
+from tapemagic.diagnose.wording.prose import quoted
+from tapemagic.fixes import Fix, arrays, need, ran, recording
+from tapemagic.source.modules import brief, callee_name
 
 _OWN_GRADIENT = "or give it a gradient with `tf.custom_gradient`"
 

@@ -7,18 +7,18 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic import ops
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import logit_edits, values, written
 from tapemagic.diagnose.losses.crossentropy import CrossEntropy, cross_entropies
 from tapemagic.diagnose.losses.explained import without_symptoms
 from tapemagic.diagnose.losses.values import Nodes
 from tapemagic.diagnose.losses.written import Written
-from tapemagic.diagnose.naming import action
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, Unsafe, need
+from tapemagic.diagnose.wording.naming import action
+from tapemagic.fixes import Fix, Unsafe, need
+from tapemagic.tf import ops
 from tapemagic.trace import Line, Node
 
 _TWICE = Effect("warning", "probabilities are used as logits")

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Sequence
 
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import pairs
 from tapemagic.diagnose.losses.pairs import Dimensions, Meeting
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, names, need, ran, sharing
-from tapemagic.syntax.modules import brief, callee_name
+from tapemagic.fixes import Draft, Fix, Unsafe, need, ran, sharing
+from tapemagic.source import names
+from tapemagic.source.modules import brief, callee_name
 
 _ACCIDENT = Effect("warning", "the loss pairs each example with every other one")
 _DOUBTFUL = Effect("note", _ACCIDENT.headline)

@@ -7,15 +7,16 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tapemagic import ops
 from tapemagic.diagnose.cause import Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses.layers import LayerCause, Reads
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, actions, names, need
+from tapemagic.diagnose.wording.prose import listed
+from tapemagic.fixes import Draft, Fix, actions, need
+from tapemagic.source import names
+from tapemagic.tf import ops
 from tapemagic.trace import Line
 from tapemagic.trace.layers import LayerCall
 

@@ -3,10 +3,10 @@
 from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Wording
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, need, ran, recording, variables
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.fixes import Fix, need, ran, recording, variables
+from tapemagic.source.modules import argument, brief
 
 
 class NewVariable(CutCause):

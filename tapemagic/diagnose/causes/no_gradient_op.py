@@ -3,13 +3,13 @@
 import ast
 from collections.abc import Iterable
 
-from tapemagic import ops
-from tapemagic.diagnose import naming
 from tapemagic.diagnose.cause import Check, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording import naming
+from tapemagic.source.modules import argument, brief
+from tapemagic.tf import ops
 from tapemagic.trace import Event, Refusal
 
 _UNREGISTERED = "TensorFlow has no gradient registered for `{}`, and raises `LookupError` when it meets one"

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.source.modules import argument, brief
 
 
 class NoSources(Cause):

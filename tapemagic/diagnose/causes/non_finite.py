@@ -7,15 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from tapemagic import ops
-from tapemagic.diagnose import naming, poles
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Spoiled, Updates
-from tapemagic.diagnose.flow import members
-from tapemagic.diagnose.origins import Origins
-from tapemagic.syntax.edits import Draft, Fix, guards, need
+from tapemagic.diagnose.flow.nan_births import Origins
+from tapemagic.diagnose.flow.reach import members
+from tapemagic.diagnose.wording import naming, non_finite
+from tapemagic.fixes import Draft, Fix, guards, need
+from tapemagic.tf import ops
 
 _IN_GRADIENT = Effect("error", "the gradient of {} is NaN or Inf", "non-finite")
 _IN_TARGET = Effect("error", "the target is NaN or Inf")
@@ -134,14 +134,14 @@ class NonFinite(Cause):
         more: dict[str, Any] = {"step": step.number, "readings": readings}
         claims = []
         for index, mask in sorted(Origins(scene, readings).of(sources).items()):
-            suspects = poles.suspects_in(scene, index, mask)
+            suspects = non_finite.suspects_in(scene, index, mask)
             if len(suspects) == 1:
                 claims.append(
                     self.claim(
                         scene,
                         effect,
                         mask,
-                        poles.only_suspect(scene, suspects[0]),
+                        non_finite.only_suspect(scene, suspects[0]),
                         suspects,
                         inferred=True,
                         **more,
@@ -149,11 +149,13 @@ class NonFinite(Cause):
                 )
             elif scene.nodes[index].body:
                 claims.append(
-                    self.claim(scene, effect, mask, poles.somewhere_inside(scene, suspects), [index], **more)
+                    self.claim(
+                        scene, effect, mask, non_finite.somewhere_inside(scene, suspects), [index], **more
+                    )
                 )
             else:
                 node = naming.forward_op(scene, scene.nodes[index])
-                wording, edit = poles.account_of(scene, readings, index, in_target=effect is _IN_TARGET)
+                wording, edit = non_finite.account_of(scene, readings, index, in_target=effect is _IN_TARGET)
                 place = {"line": scene.line(node), "layer": node.scope if node.in_stock_layer else ()}
                 claims.append(
                     self.claim(
@@ -170,7 +172,7 @@ class NonFinite(Cause):
         unplaced = Wording(
             "the op where it is born was not measured",
             "every forward value that was seen on this step is finite",
-            f"check the data for NaN and Inf; if it is clean, {poles.OVERFLOW_FIX}",
+            f"check the data for NaN and Inf; if it is clean, {non_finite.OVERFLOW_FIX}",
         )
         return claims or [self.claim(scene, effect, sources, unplaced, **more)]
 

@@ -8,10 +8,11 @@ from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.update_gaps import Gap, Gaps
 from tapemagic.diagnose.evidence.updates import Updates
-from tapemagic.diagnose.prose import quoted
-from tapemagic.diagnose.subjects import Subject
+from tapemagic.diagnose.flow.subjects import Subject
+from tapemagic.diagnose.wording.prose import quoted
+from tapemagic.fixes import Draft, Fix, Unsafe, need
 from tapemagic.report import Severity
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, names, need
+from tapemagic.source import names
 from tapemagic.trace import Event, Line
 from tapemagic.trace.updates import IdleFit, Variable, Write
 

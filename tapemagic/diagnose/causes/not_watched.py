@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, PARTIAL, Claim, Wording
-from tapemagic.diagnose.flow import mask_of, members
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, need, ran
-from tapemagic.syntax.edits.program import Program
-from tapemagic.syntax.edits.sources import watching
-from tapemagic.syntax.modules import brief
+from tapemagic.diagnose.flow.reach import mask_of, members
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed
+from tapemagic.fixes import Fix, need, ran
+from tapemagic.fixes.program import Program
+from tapemagic.fixes.sources import watching
+from tapemagic.source.modules import brief
 
 
 class NotWatched(Cause):

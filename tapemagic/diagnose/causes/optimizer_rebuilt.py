@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.updates import Updates
-from tapemagic.syntax.context import operands, parameters
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, actions, calls, names, need
-from tapemagic.syntax.edits.program import Program
-from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.fixes import Draft, Fix, Unsafe, actions, calls, need
+from tapemagic.fixes.program import Program
+from tapemagic.source import names
+from tapemagic.source.context import operands, parameters
+from tapemagic.source.modules import argument, callee_name
 from tapemagic.trace import Event, Line
 from tapemagic.trace.updates import Applied
 

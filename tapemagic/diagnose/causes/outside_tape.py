@@ -7,11 +7,11 @@ from tapemagic.diagnose import blame
 from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.cut_cause import CutCause, safety_of
-from tapemagic.diagnose.flow import Cut
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import FOLLOWS, Fix, need, ran, recording
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.reach import Cut
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.fixes import FOLLOWS, Fix, need, ran, recording
+from tapemagic.source.modules import argument, brief
 from tapemagic.trace import Line, Node
 
 _BLOCK = "the tape's `with` block"

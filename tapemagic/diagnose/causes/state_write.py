@@ -5,10 +5,10 @@ import ast
 from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Wording
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.prose import quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, need, ran, variables
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import quoted
+from tapemagic.fixes import Fix, need, ran, variables
+from tapemagic.source.modules import argument, brief
 from tapemagic.trace import Node
 
 _KEEPS = "a variable keeps a value but not how it was computed"

@@ -1,12 +1,12 @@
 """The code itself tells TensorFlow to pass no gradient."""
 
-from tapemagic.diagnose import naming
 from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Wording
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.modules import argument, brief
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording import naming
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.source.modules import argument, brief
 
 _WHY = "it passes the value on, and no gradient back"
 

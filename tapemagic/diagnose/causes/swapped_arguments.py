@@ -5,19 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from tapemagic import ops
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import values, written
 from tapemagic.diagnose.losses.crossentropy import CrossEntropy, cross_entropies, unwrap
 from tapemagic.diagnose.losses.explained import without_symptoms
 from tapemagic.diagnose.losses.values import Nodes
-from tapemagic.diagnose.naming import is_keras_own
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, need, ran, sharing
-from tapemagic.syntax.modules import callee_name
-from tapemagic.syntax.walk import parameters
+from tapemagic.diagnose.wording.naming import is_keras_own
+from tapemagic.fixes import Draft, Fix, Unsafe, need, ran, sharing
+from tapemagic.source.modules import callee_name
+from tapemagic.source.walk import parameters
+from tapemagic.tf import ops
 from tapemagic.trace import Node
 
 _SWAPPED = Effect("warning", "a cross-entropy has its label and its prediction the wrong way round")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.syntax.edits import Draft, Fix, need, recording
+from tapemagic.fixes import Draft, Fix, need, recording
 from tapemagic.trace import Event, Refusal
 
 

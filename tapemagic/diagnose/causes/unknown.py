@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed
 
 
 class Unknown(Cause):

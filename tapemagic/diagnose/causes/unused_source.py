@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Iterator
 
-from tapemagic import ops
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Effect, Wording
-from tapemagic.diagnose.flow import members
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.reach import members
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed
+from tapemagic.tf import ops
 from tapemagic.trace import Line
 
 _ON_SOME_STEPS = Effect("note", "some steps do not use {}")

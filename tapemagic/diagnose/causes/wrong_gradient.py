@@ -6,13 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
-from tapemagic import ops
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.proof import Proofs, percent
 from tapemagic.diagnose.evidence.proof_customs import DeafCall, Written, deaf_calls, written_at
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.tf import ops
 from tapemagic.trace import Line
 from tapemagic.trace.proof import Comparison, Likeness
 

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from tapemagic import ops
-from tapemagic.diagnose import naming
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.diagnose.flow import mask_of, members
-from tapemagic.diagnose.prose import listed, quoted
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.edits import Fix, need, ran
-from tapemagic.syntax.edits.sources import originals
-from tapemagic.syntax.modules import brief
+from tapemagic.diagnose.flow.reach import mask_of, members
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording import naming
+from tapemagic.diagnose.wording.prose import listed, quoted
+from tapemagic.fixes import Fix, need, ran
+from tapemagic.fixes.sources import originals
+from tapemagic.source.modules import brief
+from tapemagic.tf import ops
 from tapemagic.trace import Node
 
 

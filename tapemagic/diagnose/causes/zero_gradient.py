@@ -7,16 +7,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tapemagic import ops
-from tapemagic.diagnose import naming
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Effect, Wording
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.dead_ends import DeadEnd, dead_ends, is_straight
-from tapemagic.diagnose.flow import DISCRETE, members
-from tapemagic.diagnose.prose import quoted
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.dead_ends import DeadEnd, dead_ends, is_straight
+from tapemagic.diagnose.flow.reach import DISCRETE, members
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording import naming
+from tapemagic.diagnose.wording.prose import quoted
+from tapemagic.tf import ops
 from tapemagic.trace import Line, Node, Readings
 
 _ZERO = Effect("warning", "the gradient of {} is zero", "zero")

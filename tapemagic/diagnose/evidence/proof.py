@@ -9,9 +9,9 @@ from tapemagic.diagnose.calls import Call
 from tapemagic.diagnose.cause import Check, Evidence
 from tapemagic.diagnose.claims import PARTIAL, Claim
 from tapemagic.diagnose.cut_cause import CutCause
-from tapemagic.diagnose.flow import members
-from tapemagic.diagnose.prose import listed
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.reach import members
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.prose import listed
 from tapemagic.report import Finding, GradientCall
 from tapemagic.trace import Event, Line, Node
 from tapemagic.trace.proof import CutLine, Doubt, Obstacle, Proof

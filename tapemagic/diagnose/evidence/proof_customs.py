@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.modules import Function, Module, Modules, callee_name
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.source.modules import Function, Module, Modules, callee_name
 from tapemagic.trace import Line
 
 _SHAPE_CALLS = ("ones_like", "zeros_like", "shape", "size", "rank", "len", "print")

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Check, Evidence
 from tapemagic.diagnose.evidence.proof import Proofs
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.history import as_measure
 from tapemagic.diagnose.losses.sums import Summand, summands
-from tapemagic.diagnose.scene import Scene
 from tapemagic.report import GradientCall, Term
 
 _MOST_STEPS = 512  # with values; then those that the call's history has dropped go too

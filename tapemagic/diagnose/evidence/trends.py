@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from tapemagic import ops
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Check, Evidence
 from tapemagic.diagnose.claims import Wording
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.report import ChainPoint
+from tapemagic.tf import ops
 from tapemagic.trace import Readings
 
 _DECADES = 6

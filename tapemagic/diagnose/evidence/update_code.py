@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from tapemagic.diagnose.calls import Call
-from tapemagic.syntax.edits import names as identifiers
-from tapemagic.syntax.modules import Module, callee_name
+from tapemagic.source import names as identifiers
+from tapemagic.source.modules import Module, callee_name
 from tapemagic.trace import Line
 
 _UPDATES = ("apply", "apply_gradients", "assign_sub")

@@ -10,7 +10,7 @@ from tapemagic.diagnose.calls import Call
 from tapemagic.diagnose.cause import Check, Evidence
 from tapemagic.diagnose.evidence import update_code
 from tapemagic.diagnose.evidence.updates import Samples, Updates, is_at
-from tapemagic.diagnose.subjects import Subject
+from tapemagic.diagnose.flow.subjects import Subject
 from tapemagic.trace import Event, Line
 from tapemagic.trace.updates import Applied, Discarded, Emptied, IdleOptimizer, UnderFit, Write
 

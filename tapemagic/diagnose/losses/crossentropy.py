@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic import ops
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
 from tapemagic.diagnose.losses import values
 from tapemagic.diagnose.losses.values import ADDS, PRODUCTS, QUOTIENTS, Nodes, origin, uses, without_scalar
+from tapemagic.tf import ops
 
 _FUSED = ("SoftmaxCrossEntropyWithLogits", "SparseSoftmaxCrossEntropyWithLogits")
 

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from tapemagic.diagnose.cause import Cause, Check
-from tapemagic.diagnose.scene import Scene
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.trace import Event, Line
 from tapemagic.trace.layers import LayerCall, LayerRun
 

@@ -7,12 +7,13 @@ import builtins
 from collections.abc import Sequence
 from typing import cast
 
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import values, written
 from tapemagic.diagnose.losses.written import Written
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.context import operands
-from tapemagic.syntax.edits import Draft, Fix, Unsafe, calls, names, need, ran, sharing
-from tapemagic.syntax.modules import argument, callee_name
+from tapemagic.fixes import Draft, Fix, Unsafe, calls, need, ran, sharing
+from tapemagic.source import names
+from tapemagic.source.context import operands
+from tapemagic.source.modules import argument, callee_name
 from tapemagic.trace import Node
 
 _CLASSES = {

@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from tapemagic import ops
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
 from tapemagic.diagnose.losses import values
 from tapemagic.diagnose.losses.values import TOTALS, Nodes
+from tapemagic.tf import ops
 from tapemagic.trace import Node
 
 Dimensions = tuple[int | None, ...]

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic import ops
+from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import values
 from tapemagic.diagnose.losses.values import TOTALS, Nodes
-from tapemagic.diagnose.naming import expression, is_keras_own
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax.modules import brief, callee_name
+from tapemagic.diagnose.wording.naming import expression, is_keras_own
+from tapemagic.source.modules import brief, callee_name
+from tapemagic.tf import ops
 from tapemagic.trace import Node, Readings
 
 _MOST_TERMS = 32

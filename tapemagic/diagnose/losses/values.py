@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from tapemagic import ops
-from tapemagic.diagnose.flow import Flow
+from tapemagic.diagnose.flow.reach import Flow
+from tapemagic.tf import ops
 from tapemagic.trace import Node
 
 Nodes = Sequence[Node]

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic.diagnose.naming import is_keras_own
-from tapemagic.diagnose.scene import Scene
-from tapemagic.syntax import definitions
-from tapemagic.syntax.modules import Module, Modules, Scope, argument, callee_name
-from tapemagic.syntax.walk import parameters
+from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.wording.naming import is_keras_own
+from tapemagic.source import definitions
+from tapemagic.source.modules import Module, Modules, Scope, argument, callee_name
+from tapemagic.source.walk import parameters
 from tapemagic.trace import Line, Node
 
 _SINGLE_OPS = ("log", "log1p", "softplus", "log_softmax", "softmax", "sigmoid")

@@ -15,7 +15,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 from tapemagic.hosts.ipython import versions
 from tapemagic.hosts.ipython.options import Options, parse_options
-from tapemagic.workspace.files import split_lines
+from tapemagic.source.files import split_lines
 
 _CELL_MAGIC = re.compile(r"\s*%%(\w+)(?:[ \t]([^\n]*))?(?:\r?\n|\Z)")
 

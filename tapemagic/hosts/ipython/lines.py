@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 
 from tapemagic.hosts.ipython.header import leading_blank_lines, read_header
-from tapemagic.workspace.files import split_lines
+from tapemagic.source.files import split_lines
 
 
 @lru_cache(maxsize=256)

@@ -20,9 +20,9 @@ from tapemagic.hosts.ipython.header import read_header, to_python
 from tapemagic.hosts.ipython.history import Code, History
 from tapemagic.hosts.ipython.lines import timed_line
 from tapemagic.hosts.ipython.timed import TIMED_FILES, TimedCodeNamer
+from tapemagic.source.files import split_lines
+from tapemagic.source.workspace import Place, Workspace
 from tapemagic.views.inputs import retyped, session_of
-from tapemagic.workspace import Place, Workspace
-from tapemagic.workspace.files import split_lines
 
 
 class NotebookWorkspace(Workspace):
@@ -103,7 +103,7 @@ class NotebookWorkspace(Workspace):
 
         The JupyterLab extension calls this and `redefine`, from labextension/src/lab/kernel.ts.
         """
-        from tapemagic.syntax.edits.reruns.definitions import definitions_of
+        from tapemagic.fixes.reruns.definitions import definitions_of
 
         python = to_python(self._shell, read_header(typed).body)
         found = definitions_of(ast.parse(python).body, wanted)

@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.graph_notes import Gradient, Invocation, TracedPass
-from tapemagic.record.internals import Graph, Operation, replay
-from tapemagic.record.patches import Hook, drop_own_frame
+from tapemagic.record.graphs.notes import Gradient, Invocation, TracedPass
 from tapemagic.record.state import State
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Graph, Operation, replay
+from tapemagic.tf.patches import Hook, drop_own_frame
 
 
 class CustomGradients:

@@ -7,19 +7,19 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tapemagic.record import measure
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.measuring import Measuring
 from tapemagic.record.compiled.runs import Run, RunningCall
-from tapemagic.record.compiled.side_copy.harmless import UnrepeatableError
 from tapemagic.record.compiled.side_copy.python_results import Results
+from tapemagic.record.compiled.side_copy.stripping import UnrepeatableError
 from tapemagic.record.compiled.traces import trace_of_run
-from tapemagic.record.graph_notes import Symbol, has_notes, notes_of
 from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.graphs.functions import CALLS, graphs_of
-from tapemagic.record.internals import CompiledFunction, Graph, Tensor
+from tapemagic.record.graphs.notes import Symbol, has_notes, notes_of
 from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
+from tapemagic.tf import measure
+from tapemagic.tf.internals import CompiledFunction, Graph, Tensor
 from tapemagic.trace import Gap, Readings
 
 _COPY_FAILURES = (UnrepeatableError, tf.errors.OpError)

@@ -14,11 +14,11 @@ from tapemagic.record.compiled.recall import recall
 from tapemagic.record.compiled.side_copy.python_results import PythonResults
 from tapemagic.record.compiled.tracing import Tracing
 from tapemagic.record.eager.ops import EagerOps
-from tapemagic.record.graph_notes import notes_of, observed
-from tapemagic.record.internals import CompiledFunction, Tensor, graphs
+from tapemagic.record.graphs.notes import notes_of, observed
 from tapemagic.record.parts import Parts
-from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
+from tapemagic.tf.internals import CompiledFunction, Tensor, graphs
+from tapemagic.tf.patches import Hook
 
 
 class CompiledCode:

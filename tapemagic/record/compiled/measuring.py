@@ -6,13 +6,13 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 
-from tapemagic.record import measure
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
-from tapemagic.record.internals import CompiledFunction, Tensor
 from tapemagic.record.sampling import is_sampled
+from tapemagic.tf import measure
+from tapemagic.tf.internals import CompiledFunction, Tensor
 from tapemagic.trace import Readings
 
 FIRST_STEPS = 64  # are all measured

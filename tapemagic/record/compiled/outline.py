@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tapemagic import ops
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.graphs.functions import all_ops, graphs_of, inputs_for_function
-from tapemagic.record.internals import CompiledFunction, Graph, Tensor, graphs
+from tapemagic.tf import ops
+from tapemagic.tf.internals import CompiledFunction, Graph, Tensor, graphs
 from tapemagic.trace import Action
 
 _SPARSE_ACCESS = ("ResourceGather", "ResourceScatter", "ResourceSparseApply")

@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tapemagic.record.graph_notes import GraphCall, GraphNotes, has_notes, notes_of, observed, set_notes
 from tapemagic.record.graphs.calls import graphs_under
 from tapemagic.record.graphs.functions import all_ops, token_of
-from tapemagic.record.internals import Graph
+from tapemagic.record.graphs.notes import GraphCall, GraphNotes, has_notes, notes_of, observed, set_notes
+from tapemagic.record.history.values import Site, Tape, Value
 from tapemagic.record.state import State
-from tapemagic.record.values import Site, Tape, Value
+from tapemagic.source import files
+from tapemagic.tf.internals import Graph
 from tapemagic.trace import Event, Gap, Line
-from tapemagic.workspace import files
 
 
 def recall(state: State, graph: Graph) -> None:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 
-from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol
-from tapemagic.record.internals import Graph
-from tapemagic.record.values import Value
+from tapemagic.record.graphs.notes import Gradient, GraphCall, Symbol
+from tapemagic.record.history.values import Value
+from tapemagic.tf.internals import Graph
 
 
 class Renaming:

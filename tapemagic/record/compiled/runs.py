@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from tapemagic.record.compiled.renaming import Renaming
 from tapemagic.record.compiled.traces import GraphTrace
-from tapemagic.record.graph_notes import GraphCall, observed
 from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import graphs_of
-from tapemagic.record.internals import CompiledFunction, Graph, Tensor
+from tapemagic.record.graphs.notes import GraphCall, observed
+from tapemagic.tf.internals import CompiledFunction, Graph, Tensor
 from tapemagic.trace import Readings
 
 

@@ -9,20 +9,20 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.builder import NodeBuilder
-from tapemagic.record.finishing import Ends, Source, finish
-from tapemagic.record.graph_notes import GraphCall, Symbol, observed
+from tapemagic.record.building.builder import NodeBuilder
+from tapemagic.record.building.finishing import Ends, Source, finish
+from tapemagic.record.building.graph_reader import Binding, Until, VariableState
+from tapemagic.record.building.lost_sources import Use, dead_ends, is_result
+from tapemagic.record.building.nodes import Nodes
 from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import graphs_of
-from tapemagic.record.graphs.reader import Binding, Until, VariableState
-from tapemagic.record.internals import Graph, Tensor
-from tapemagic.record.lost_sources import Use, dead_ends, is_result
-from tapemagic.record.nodes import Nodes
+from tapemagic.record.graphs.notes import GraphCall, Symbol, observed
+from tapemagic.record.history.slicing import Lookback
+from tapemagic.record.history.values import Value
 from tapemagic.record.request import namespace_here
-from tapemagic.record.slicing import Lookback
 from tapemagic.record.state import State
-from tapemagic.record.values import Value
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Graph, Tensor
 from tapemagic.trace import Node, Trace
 
 

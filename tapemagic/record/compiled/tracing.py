@@ -10,18 +10,18 @@ import tensorflow as tf
 
 from tapemagic.record import loss_scale
 from tapemagic.record.backward import BackwardHooks, GraphPass
-from tapemagic.record.compiled import retrace
 from tapemagic.record.compiled.custom_gradients import CustomGradients
+from tapemagic.record.compiled.second_trace import retrace
 from tapemagic.record.compiled.traces import trace_unfinished
-from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol, drop_notes, notes_of
-from tapemagic.record.internals import EagerTensor, Graph, Tensor, graphs
+from tapemagic.record.graphs.notes import Gradient, GraphCall, Symbol, drop_notes, notes_of
+from tapemagic.record.history.values import Value
 from tapemagic.record.parts import Parts
-from tapemagic.record.patches import OWN_FOLDER, Hook
 from tapemagic.record.request import Request
 from tapemagic.record.state import State
-from tapemagic.record.values import Value
+from tapemagic.source import files
+from tapemagic.tf.internals import EagerTensor, Graph, Tensor, graphs
+from tapemagic.tf.patches import OWN_FOLDER, Hook
 from tapemagic.trace import Gap, Line, Readings
-from tapemagic.workspace import files
 
 _OWN_FILES = [str(each) for each in Path(OWN_FOLDER).rglob("*.py")]
 

@@ -9,11 +9,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tapemagic import ops
-from tapemagic.record import internals, measure
 from tapemagic.record.backward import blocked_inputs
-from tapemagic.record.internals import EagerTensor
-from tapemagic.record.values import Value
+from tapemagic.record.history.values import Value
+from tapemagic.tf import internals, measure, ops
+from tapemagic.tf.internals import EagerTensor
 from tapemagic.trace import Spread
 
 _FAINT = 1e-5  # an op that passes on less than this share may be where the gradient dies

@@ -11,21 +11,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals, interrupts
-from tapemagic.record.builder import NodeBuilder
+from tapemagic.record.building.builder import NodeBuilder
+from tapemagic.record.building.finishing import Ends, Source, finish
+from tapemagic.record.building.lost_sources import Use, dead_ends, is_result
 from tapemagic.record.eager.readings import StepMeter
 from tapemagic.record.eager.structures import Blocked, Known, Structure, Structures
-from tapemagic.record.finishing import Ends, Source, finish
-from tapemagic.record.infer.round_trips import Border
-from tapemagic.record.internals import EagerTensor
-from tapemagic.record.lost_sources import Use, dead_ends, is_result
+from tapemagic.record.history.slicing import Lookback, fingerprint
+from tapemagic.record.history.values import Tape, Value
+from tapemagic.record.numpy.boundary import Border
 from tapemagic.record.parts import Part, Step, StepResult
-from tapemagic.record.patches import Hook
 from tapemagic.record.request import Request, is_numpy_data
 from tapemagic.record.sampling import is_sampled
-from tapemagic.record.slicing import Lookback, fingerprint
 from tapemagic.record.state import State
-from tapemagic.record.values import Tape, Value
+from tapemagic.tf import internals, interrupts
+from tapemagic.tf.internals import EagerTensor
+from tapemagic.tf.patches import Hook
 from tapemagic.trace import Line, Refusal
 
 _KEPT_RESULTS = 4  # of one line keep their history; older ones belong to finished steps

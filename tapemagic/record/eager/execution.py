@@ -5,16 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tapemagic.record import internals
 from tapemagic.record.eager.ops import FACTS, EagerOps, OpFacts
-from tapemagic.record.internals import (
-    FAST_CONTEXT,
-    FAST_OP,
-    tapes_are_stopped,
-)
 from tapemagic.record.parts import Parts
-from tapemagic.record.patches import drop_own_frame
 from tapemagic.record.state import State, ThreadState
+from tapemagic.tf import internals
+from tapemagic.tf.internals import FAST_CONTEXT, FAST_OP, tapes_are_stopped
+from tapemagic.tf.patches import drop_own_frame
 
 
 class ExecutionHooks:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from tapemagic import ops
-from tapemagic.record import internals, measure, rules
 from tapemagic.record.eager.python_functions import PythonFunctions
-from tapemagic.record.infer.round_trips import Border
-from tapemagic.record.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
-from tapemagic.record.provenance import OP_LIMIT, RESOURCE
-from tapemagic.record.sites import IN_OPTIMIZER
+from tapemagic.record.history import rules
+from tapemagic.record.history.provenance import OP_LIMIT, RESOURCE
+from tapemagic.record.history.values import SCALAR, ZERO, Site, Tape, Value
+from tapemagic.record.lines.sites import IN_OPTIMIZER
+from tapemagic.record.numpy.boundary import Border
 from tapemagic.record.state import State, ThreadState
-from tapemagic.record.values import SCALAR, ZERO, Site, Tape, Value
+from tapemagic.tf import internals, measure, ops
+from tapemagic.tf.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
 from tapemagic.trace import Action, Kind
 
 _LARGEST_BATCH = 65_536

@@ -7,12 +7,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals, rules
-from tapemagic.record.infer.round_trips import Border
-from tapemagic.record.internals import EagerTensor, Tensor
-from tapemagic.record.patches import Hook
+from tapemagic.record.history import rules
+from tapemagic.record.history.values import Site, Tape, Value
+from tapemagic.record.numpy.boundary import Border
 from tapemagic.record.state import State
-from tapemagic.record.values import Site, Tape, Value
+from tapemagic.tf import internals
+from tapemagic.tf.internals import EagerTensor, Tensor
+from tapemagic.tf.patches import Hook
 
 _KEPT_BODIES = 64
 

@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tapemagic import ops
-from tapemagic.record import loss_scale, measure
+from tapemagic.record import loss_scale
 from tapemagic.record.eager.backward_pass import EagerPass
-from tapemagic.record.internals import EagerTensor
+from tapemagic.record.history.values import LAST_TERMS, Value
 from tapemagic.record.parts import Step
-from tapemagic.record.values import LAST_TERMS, Value
+from tapemagic.tf import measure, ops
+from tapemagic.tf.internals import EagerTensor
 from tapemagic.trace import Backflow, Gap, Readings, Units
 
 

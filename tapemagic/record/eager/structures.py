@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tapemagic import ops
-from tapemagic.record.values import Value
+from tapemagic.record.history.values import Value
+from tapemagic.tf import ops
 from tapemagic.trace import Trace
 
 _CACHED_NODES = 100_000

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic.record.graph_notes import GraphCall, notes_of, observed
 from tapemagic.record.graphs.functions import graphs_of
-from tapemagic.record.internals import Graph
+from tapemagic.record.graphs.notes import GraphCall, notes_of, observed
+from tapemagic.tf.internals import Graph
 
 
 class Link(NamedTuple):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from tapemagic.record import internals
-from tapemagic.record.internals import Graph, Operation, Tensor
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Graph, Operation, Tensor
 
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 LOOPS = frozenset({"While", "StatelessWhile"})

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any, Literal, NamedTuple
 
-from tapemagic.record.sites import is_user_file
+from tapemagic.record.lines.sites import is_user_file
 from tapemagic.trace import Line
 
 _DROPOUTS = frozenset({"Dropout", "GaussianDropout", "AlphaDropout"})

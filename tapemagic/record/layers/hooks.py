@@ -11,17 +11,17 @@ from weakref import WeakKeyDictionary
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.graph_notes import note_of
-from tapemagic.record.import_watch import when_imported
-from tapemagic.record.internals import layers as keras
-from tapemagic.record.internals.layers import Layer
+from tapemagic.record.graphs.notes import note_of
+from tapemagic.record.history.values import Site
 from tapemagic.record.layers.classes import Traits, traits_of
 from tapemagic.record.parts import Part
-from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
-from tapemagic.record.values import Site
-from tapemagic.syntax.modules import brief
+from tapemagic.source.modules import brief
+from tapemagic.tf import internals
+from tapemagic.tf.import_watch import when_imported
+from tapemagic.tf.internals import layers as keras
+from tapemagic.tf.internals.layers import Layer
+from tapemagic.tf.patches import Hook
 from tapemagic.trace import Line
 from tapemagic.trace.layers import AddedLoss, LayerCall, LayerRun, Regularised, Untold
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals, measure, objects
-from tapemagic.record.internals import Tensor
+from tapemagic.record import objects
+from tapemagic.tf import internals, measure
+from tapemagic.tf.internals import Tensor
 from tapemagic.trace.updates import Change, Direction, Inspected, Variable
 
 _RETRIES = 32  # a write that is made on some steps only is waited for this long

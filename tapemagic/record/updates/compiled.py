@@ -7,13 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tapemagic.record import internals
 from tapemagic.record.compiled.outline import has_backward_ops
 from tapemagic.record.compiled.runs import Run
-from tapemagic.record.internals import Graph, optimizers
-from tapemagic.record.patches import Hook
-from tapemagic.record.provenance import RESOURCE
-from tapemagic.record.sites import callers
+from tapemagic.record.history.provenance import RESOURCE
+from tapemagic.record.lines.sites import callers
 from tapemagic.record.state import State
 from tapemagic.record.updates import holders, scopes, stale
 from tapemagic.record.updates.changes import Followed, Sampler, Variables
@@ -21,6 +18,9 @@ from tapemagic.record.updates.eager import IDLE_STEP
 from tapemagic.record.updates.optimizers import UNSEEN, Known, Optimizers
 from tapemagic.record.updates.origins import Origins
 from tapemagic.record.updates.plans import Flow, Plan, PlannedWrite
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Graph, optimizers
+from tapemagic.tf.patches import Hook
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Applied, Change, Gradient, IdleFit, Optimizer, Untracked, Write
 

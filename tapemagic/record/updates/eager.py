@@ -6,18 +6,17 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tapemagic import ops
-from tapemagic.record import internals, measure
-from tapemagic.record.internals import Tensor, optimizers
+from tapemagic.record.history.values import Site, Value
+from tapemagic.record.lines.sites import IN_OPTIMIZER
 from tapemagic.record.parts import Step
-from tapemagic.record.patches import Hook
-from tapemagic.record.sites import IN_OPTIMIZER
 from tapemagic.record.state import State
 from tapemagic.record.updates import scopes
 from tapemagic.record.updates.changes import Followed, Variables, direction_of
 from tapemagic.record.updates.optimizers import UNSEEN, Known
 from tapemagic.record.updates.origins import STEPS, Origins
-from tapemagic.record.values import Site, Value
+from tapemagic.tf import internals, measure, ops
+from tapemagic.tf.internals import Tensor, optimizers
+from tapemagic.tf.patches import Hook
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Applied, Direction, Gradient, Write
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tapemagic.record import internals, objects
-from tapemagic.record.internals import layers, optimizers
+from tapemagic.record import objects
 from tapemagic.settings import Declared, Settings
+from tapemagic.tf import internals
+from tapemagic.tf.internals import layers, optimizers
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Expected, Variable
 

@@ -8,12 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals
 from tapemagic.record.compiled.runs import Run
-from tapemagic.record.import_watch import when_imported
-from tapemagic.record.internals import Graph, optimizers
 from tapemagic.record.parts import Part, Step, StepResult
-from tapemagic.record.patches import Hook
 from tapemagic.record.state import State
 from tapemagic.record.updates import holders, scopes, stale
 from tapemagic.record.updates.changes import Variables
@@ -21,6 +17,10 @@ from tapemagic.record.updates.compiled import CompiledUpdates
 from tapemagic.record.updates.eager import EagerUpdates
 from tapemagic.record.updates.optimizers import Optimizers
 from tapemagic.record.updates.origins import Origins
+from tapemagic.tf import internals
+from tapemagic.tf.import_watch import when_imported
+from tapemagic.tf.internals import Graph, optimizers
+from tapemagic.tf.patches import Hook
 from tapemagic.trace.updates import Emptied
 
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tapemagic.record import objects
-from tapemagic.record.sites import is_user_file
+from tapemagic.record.lines.sites import is_user_file
 from tapemagic.record.updates import holders
-from tapemagic.workspace import files
+from tapemagic.source import files
 
 _LISTS = ("trainable_variables", "trainable_weights")
 _PICKS = ("LOAD_CONST", "LOAD_SMALL_INT", "GET_ITER")  # a slice, an item or a loop follows

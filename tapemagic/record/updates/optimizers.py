@@ -9,9 +9,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.internals import Tensor, optimizers
 from tapemagic.record.updates.holders import is_variable
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Tensor, optimizers
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Optimizer, Rate
 

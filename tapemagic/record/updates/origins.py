@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from tapemagic.record import internals
+from tapemagic.record.history.values import Value
 from tapemagic.record.state import State
-from tapemagic.record.values import Value
+from tapemagic.tf import internals
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Discarded, Gradient
 

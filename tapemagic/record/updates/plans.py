@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tapemagic import ops
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.graphs.functions import BRANCHES, LOOPS, graphs_of, inputs_for_function
-from tapemagic.record.internals import Graph, Operation, Tensor
-from tapemagic.record.sites import IN_OPTIMIZER, Sites
+from tapemagic.record.lines.sites import IN_OPTIMIZER, Sites
 from tapemagic.record.updates.origins import STEPS
+from tapemagic.tf import ops
+from tapemagic.tf.internals import Graph, Operation, Tensor
 from tapemagic.trace import Line
 from tapemagic.trace.updates import Discarded, Gradient
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tapemagic.record import objects
-from tapemagic.record.internals import layers, optimizers
-from tapemagic.record.internals.frame_locals import locals_of
-from tapemagic.record.sites import Sites, callers, is_user_file
+from tapemagic.record.lines.sites import Sites, callers, is_user_file
 from tapemagic.record.updates import holders
 from tapemagic.record.updates.optimizers import steps_of
+from tapemagic.tf.internals import layers, optimizers
+from tapemagic.tf.internals.frame_locals import locals_of
 from tapemagic.trace import Line
 from tapemagic.trace.updates import IdleOptimizer, UnderFit, Untracked, Updated, Write
 

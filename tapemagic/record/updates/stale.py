@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 from tapemagic.record import objects
-from tapemagic.record.graph_notes import Bindings, GraphNotes, notes_of, observed
 from tapemagic.record.graphs.calls import calls_under
-from tapemagic.record.internals import Graph, layers, optimizers
-from tapemagic.record.sites import callers
+from tapemagic.record.graphs.notes import Bindings, GraphNotes, notes_of, observed
+from tapemagic.record.lines.sites import callers
 from tapemagic.record.state import State
 from tapemagic.record.updates import holders
 from tapemagic.record.updates.names import Named, functions_named_by, named_by
 from tapemagic.record.updates.optimizers import counter_of
+from tapemagic.tf.internals import Graph, layers, optimizers
 from tapemagic.trace.updates import Stale, Variable
 
 

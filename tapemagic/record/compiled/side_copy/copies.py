@@ -11,12 +11,12 @@ import tensorflow as tf
 from tapemagic.record.compiled.side_copy import feeds
 from tapemagic.record.compiled.side_copy.arguments import Role
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref
-from tapemagic.record.compiled.side_copy.harmless import Disarmer, UnrepeatableError
 from tapemagic.record.compiled.side_copy.plans import Detail, Plan
 from tapemagic.record.compiled.side_copy.rewriting import Rewriter
 from tapemagic.record.compiled.side_copy.snapshots import Snapshots
+from tapemagic.record.compiled.side_copy.stripping import Disarmer, UnrepeatableError
 from tapemagic.record.graphs.functions import all_ops
-from tapemagic.record.internals import CompiledFunction, Graph
+from tapemagic.tf.internals import CompiledFunction, Graph
 
 _MOST_KEPT = 4  # for one function, whose arguments may lie on other devices from cell to cell
 

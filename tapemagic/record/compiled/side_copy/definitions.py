@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tapemagic.record import internals
-from tapemagic.record.internals import Proto, graphs
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Proto, graphs
 
 PREFIX = "tapemagic_"  # of the names of our nodes and functions
 

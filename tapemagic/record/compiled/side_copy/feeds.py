@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref
-from tapemagic.record.internals import Tensor, graphs
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Tensor, graphs
 
 _MOST_VALUES = 2**26  # in the elements that are kept of one run
 _ELEMENT_COST = 2**10  # counted for each element, beside its values

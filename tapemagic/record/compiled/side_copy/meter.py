@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.compiled.side_copy import unpacking
 from tapemagic.record.compiled.side_copy.arguments import role_of
@@ -19,8 +18,9 @@ from tapemagic.record.compiled.side_copy.copies import Copy, copies_of
 from tapemagic.record.compiled.side_copy.feeds import Feed, Taken
 from tapemagic.record.compiled.side_copy.plans import Detail, plan_for
 from tapemagic.record.compiled.side_copy.python_results import Results
-from tapemagic.record.internals import CompiledFunction, Tensor, graphs
-from tapemagic.record.measure.on_host import Array
+from tapemagic.tf import internals
+from tapemagic.tf.internals import CompiledFunction, Tensor, graphs
+from tapemagic.tf.measure.on_host import Array
 from tapemagic.trace import Readings
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from tapemagic import ops
-from tapemagic.record import measure
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.compiled.side_copy.definitions import is_inexact
-from tapemagic.record.graph_notes import Gradient, GraphCall, Symbol
 from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import CALLS, LOOPS, behind_identities, graphs_of
-from tapemagic.record.internals import Graph, Operation, Tensor
+from tapemagic.record.graphs.notes import Gradient, GraphCall, Symbol
+from tapemagic.tf import measure, ops
+from tapemagic.tf.internals import Graph, Operation, Tensor
 
 _LARGE = 600  # ops in a backward pass; past this, only the ops that can harm a gradient are measured
 _MOST_STATES = 4

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from tapemagic.record import measure
 from tapemagic.record.compiled.side_copy.definitions import Definition, Formula, Library, Ref
 from tapemagic.record.compiled.side_copy.plans import Activation, Plan
+from tapemagic.tf import measure
 
 Tensors = Callable[[str], Ref]  # by their names in the graph
 UNUSED = -1  # a table's key for a look that was not taken, and for the latest round of a loop

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tapemagic.record import internals
-from tapemagic.record.internals import graphs
-from tapemagic.record.patches import Hook
+from tapemagic.tf import internals
+from tapemagic.tf.internals import graphs
+from tapemagic.tf.patches import Hook
 
 Results = dict[str, list[list[Any]]]  # by the function's token, one entry for each of its calls
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from tapemagic.record.compiled.side_copy.harmless import become
-from tapemagic.record.internals import Proto, graphs
+from tapemagic.record.compiled.side_copy.stripping import become
+from tapemagic.tf.internals import Proto, graphs
 
 
 def sum_across_replicas(function: Proto) -> None:

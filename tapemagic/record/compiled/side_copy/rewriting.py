@@ -10,13 +10,13 @@ import tensorflow as tf
 
 from tapemagic.record.compiled.side_copy.as_xla import compute_as_xla
 from tapemagic.record.compiled.side_copy.definitions import PREFIX, Definition, Library, Ref, results_of
-from tapemagic.record.compiled.side_copy.harmless import Disarmer, function_attrs_of
 from tapemagic.record.compiled.side_copy.plans import BackwardLoop, Plan
 from tapemagic.record.compiled.side_copy.probes import Probe, look_width, row_width
 from tapemagic.record.compiled.side_copy.replicas import sum_across_replicas
+from tapemagic.record.compiled.side_copy.stripping import Disarmer, function_attrs_of
 from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import DATASET_LOOPS, LOOPS, function_attrs, graphs_of
-from tapemagic.record.internals import Graph, Operation, Proto, graphs
+from tapemagic.tf.internals import Graph, Operation, Proto, graphs
 
 _STATEFUL = {
     "PartitionedCall": "StatefulPartitionedCall",

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tapemagic.record import internals, measure
 from tapemagic.record.compiled.side_copy.arguments import Role
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref, is_inexact
-from tapemagic.record.internals import Tensor, graphs
-from tapemagic.record.measure import on_host
+from tapemagic.tf import internals, measure
+from tapemagic.tf.internals import Tensor, graphs
+from tapemagic.tf.measure import on_host
 
 _FEW = 24
 

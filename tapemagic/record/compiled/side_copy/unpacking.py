@@ -9,11 +9,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from tapemagic.record import loss_scale, measure
+from tapemagic.record import loss_scale
 from tapemagic.record.compiled.runs import RunningCall
 from tapemagic.record.compiled.side_copy.plans import BackwardLoop, Plan
 from tapemagic.record.compiled.side_copy.probes import UNUSED
 from tapemagic.record.compiled.traces import GraphTrace
+from tapemagic.tf import measure
 from tapemagic.trace import Backflow, Readings, Spread
 
 Table = Mapping[int, Sequence[float]]

@@ -1,0 +1,1 @@
+"""Queries on the flow of one step."""

@@ -1,0 +1,253 @@
+"""Tells a fault from a deliberate cut, where the source has a gradient all the same.
+
+Targets, masks, statistics and samples all cut paths on purpose. So a cut counts as a fault only when
+the data flow shows one of three signs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tapemagic.diagnose.flow.reach import DISCRETE, PLAIN, STOPPED, Cut, Flow
+from tapemagic.tf import ops
+from tapemagic.trace import Node
+
+MANUAL = """
+    A source may have a gradient while another of its paths is cut. Correct code does that all the
+    time, with targets, masks, samples and running statistics. So such a cut is a warning, with the
+    status `partial`, only when the data flow shows one of three signs. Names play no part.
+
+    - A whole additive term of the target depends on a source, and passes no gradient to any: a
+      regulariser computed in NumPy, or through a metric.
+    - A value is written to a variable and read back while one tape records, and is no running
+      statistic: an RNN's state in a variable.
+    - Something other than a copy is computed outside the tape, from sources alone: a weight
+      normalised before the `with` block.
+
+    Any other cut that your code spells out is a folded note. Masks, and what a library does inside
+    its own functions, get not even that.
+
+    When a source has no gradient at all, the errors are the cuts that must be mended to open its
+    paths. A cut on a detour, such as a running statistic or a scale beside the real cut, is judged by
+    the three signs, as if the real one were mended. Paths through `stop_gradient`, masks and indices
+    are blamed only if the source has no other.
+"""
+
+_LINEAR = (
+    ops.SUMS | ops.COPIES | {"Neg", "Mean", "Sum", "Reshape", "Squeeze", "ExpandDims", "Pack", "ConcatV2"}
+)
+_DIFFERENCES = ("Sub", "SquaredDifference")
+
+
+def suspicious_cuts(flow: Flow) -> Iterator[Cut]:
+    yield from _in_dead_terms(flow)
+    yield from _read_back(flow)
+    yield from _from_sources_alone(flow)
+
+
+def _in_dead_terms(flow: Flow) -> Iterator[Cut]:
+    """A whole term of the loss depends on the sources, and trains nothing."""
+    terms = _terms(flow)
+    dead = {
+        term for term in terms if not (flow.live[term] or (flow.trace.shared and flow.trains_something[term]))
+    }
+    plain = [term for term in dead if flow.forward(PLAIN)[term]]
+    discrete = [term for term in dead if flow.forward(DISCRETE)[term] and not flow.forward(STOPPED)[term]]
+    everything = flow.at_targets(flow.reach)
+    live_side = flow.backward([term for term in terms if term not in dead], DISCRETE) if dead else []
+    # A value that a live term uses too is a constant on purpose: a shift, an old policy, a target.
+    plain = [term for term in plain if not _is_correction(flow, term)]
+    cuts = list(flow.cuts(plain, everything, PLAIN))
+    yield from (cut for cut in cuts if not (live_side[cut.node] or _is_moving_average(flow, cut.node)))
+    if discrete:
+        # A mask that also picks among live values belongs to a function defined piece by piece.
+        cuts = list(flow.cuts(discrete, everything, DISCRETE))
+        if not any(
+            cut.kind == "stop"
+            or (cut.kind == "blocked" and live_side[cut.node] and flow.nodes[cut.node].dtype == "bool")
+            for cut in cuts
+        ):
+            yield from cuts
+
+
+def _is_correction(flow: Flow, term: int) -> bool:
+    """Whether it adjusts the very value that it was computed from, as in `x - floor(x)`."""
+    nodes = flow.nodes
+    if nodes[term].op in ops.ROUNDINGS:
+        rounded = _behind_read(flow, nodes[term].inputs[0])
+        subtractions = [nodes[each] for each in flow.consumers[term] if nodes[each].op == "Sub"]
+        return any(_behind_read(flow, each.inputs[0]) == rounded for each in subtractions)
+    exits = [nodes[each] for each in (term, *nodes[term].inputs) if nodes[each].kind == "exit"]
+    left = {given for each in exits for given in each.inputs}
+    users = flow.consumers[term]
+    sums = [*users, *(each for user in users if nodes[user].kind == "join" for each in flow.consumers[user])]
+    return any(
+        flow.nodes[each].op in ops.SUMS
+        and left & set(flow.nodes[each].inputs)
+        and len({flow.nodes[given].shape for given in flow.nodes[each].inputs}) == 1
+        for each in sums
+    )
+
+
+def _behind_read(flow: Flow, index: int) -> int:
+    node = flow.nodes[index]
+    return node.inputs[0] if node.kind == "read" and node.inputs else index
+
+
+def _terms(flow: Flow) -> list[int]:
+    """What the target adds up, seen through sums, means, constant factors and a final root."""
+    terms, seen, pending = [], set(flow.trace.targets), list(flow.trace.targets)
+    while pending:
+        index = pending.pop()
+        node = flow.nodes[index]
+        parts = [given for given in node.inputs if flow.reach[given] and flow.nodes[given].real]
+        scales = (
+            node.op in ops.SCALINGS
+            and len(parts) == 1
+            and (node.op.startswith("Mul") or parts[0] == node.inputs[0])
+        )
+        is_root = node.op == "Sqrt" and node.shape == ()
+        is_linear = node.kind == "join" or (node.kind == "op" and (node.op in _LINEAR or scales or is_root))
+        joined = [part for part in parts if flow.nodes[part].kind != "exit" or node.timing != "recorded"]
+        if is_linear and parts and set(joined) <= set(flow.carrying[index]) and not flow.own[index]:
+            pending += [part for part in parts if part not in seen]
+            seen.update(parts)
+        elif flow.reach[index]:
+            terms.append(index)
+    return terms
+
+
+def _read_back(flow: Flow) -> Iterator[Cut]:
+    """A value is stored in a variable and read again while one tape records."""
+    for cut in flow.cuts(flow.trace.targets, flow.at_targets(flow.reach), PLAIN):
+        node = flow.nodes[cut.node]
+        is_users_write = node.kind in ("write", "create") and not node.in_stock_layer
+        if is_users_write and node.timing == "recorded" and not _is_upkeep(flow, cut.node):
+            yield cut
+
+
+def _is_upkeep(flow: Flow, write: int) -> bool:
+    """Whether the write keeps a running statistic, or constrains a variable by its own value."""
+    readers = [flow.nodes[each] for each in flow.consumers[write] if flow.nodes[each].kind == "read"]
+    variable = readers[0].inputs[0] if readers else None
+    own = 0 if variable is None else flow.own[variable]
+    pending, seen = list(flow.nodes[write].inputs), set()
+    while pending:
+        index = pending.pop()
+        node = flow.nodes[index]
+        if (
+            index in seen
+            or not flow.reach[index]
+            or node.kind in ("write", "create")
+            or (node.op in ops.REDUCTIONS and not own)
+        ):
+            continue
+        seen.add(index)
+        if node.kind == "read" and node.inputs[0] == variable:
+            continue
+        if flow.own[index] or node.op in ops.MIXERS or node.kind == "gradient" or _has_data(flow, node, own):
+            return False
+        pending += node.inputs
+    return True
+
+
+def _is_moving_average(flow: Flow, write: int) -> bool:
+    """Whether the write blends a statistic into what the variable held, as a running baseline does."""
+    nodes = flow.nodes
+    if nodes[write].kind != "write" or not _is_upkeep(flow, write):
+        return False
+    variables = {nodes[each].inputs[0] for each in flow.consumers[write] if nodes[each].kind == "read"}
+    near = list(nodes[write].inputs)
+    for _ in range(3):
+        near += [given for each in near if nodes[each].kind == "op" for given in nodes[each].inputs]
+    decayed = (
+        nodes[given] for each in near if nodes[each].op in ("Mul", "Sub") for given in nodes[each].inputs
+    )
+    return any(each.kind == "read" and each.inputs[0] in variables for each in decayed)
+
+
+def is_normaliser(flow: Flow, cut: Cut) -> bool:
+    """Whether a statistic is cut, and comes back only to scale or shift a larger value of its sources."""
+    nodes, size = flow.nodes, flow.nodes[cut.node].size
+    seen, pending = {cut.node}, [cut.node]
+    while size is not None and pending:
+        index = pending.pop()
+        if index in flow.trace.targets:
+            return False
+        for use in (each for each in flow.consumers[index] if flow.feeds_target[each] and each not in seen):
+            if (later := nodes[use].size) is not None and later <= size:
+                seen.add(use)
+                pending.append(use)
+            elif nodes[use].op not in ops.SCALINGS | ops.SUMS or not any(
+                flow.reach[given] & cut.sources and nodes[given].shape == nodes[use].shape
+                for given in nodes[use].inputs
+            ):
+                return False
+    return size is not None
+
+
+def _has_data(flow: Flow, node: Node, is_source: int) -> bool:
+    """Whether data goes into a source. A mask does not count: it only constrains what is there."""
+    is_mask = node.op == "Mul" or node.op in ops.SELECTS
+    return (
+        bool(is_source)
+        and not is_mask
+        and any(not flow.reach[each] and _is_data(flow.nodes[each]) for each in node.inputs)
+    )
+
+
+def _from_sources_alone(flow: Flow) -> Iterator[Cut]:
+    """Something other than a copy was computed outside the tape, from nothing but sources."""
+    alone: list[bool] = []
+    computes: list[bool] = []
+    for index, node in enumerate(flow.nodes):
+        inputs = () if flow.own[index] else node.inputs
+        is_plain = node.kind in ("op", "read", "join") and not node.blocked and not ops.is_sampling(node.op)
+        if inputs and flow.reach[index]:
+            alone.append(
+                is_plain
+                and node.real
+                and all(alone[given] for given in inputs if not _is_beside_the_point(flow, given))
+            )
+        else:
+            alone.append(
+                bool(flow.own[index])
+                or not _is_data(node)
+                or (bool(inputs) and is_plain and all(alone[each] for each in inputs))
+            )
+        computes.append(
+            any(computes[given] for given in inputs)
+            or (bool(inputs) and node.kind == "op" and node.op not in ops.COPIES)
+        )
+
+    ends = []
+    for index, node in enumerate(flow.nodes):
+        # What a live value is compared with is a label or an anchor.
+        is_comparison = node.op in _DIFFERENCES and flow.live[index]
+        if (
+            flow.gets_gradient[index]
+            and node.kind != "join"
+            and node.timing == "recorded"
+            and not is_comparison
+        ):
+            ends += [
+                given
+                for given in node.inputs
+                if alone[given]
+                and computes[given]
+                and flow.reach[given]
+                and flow.nodes[given].timing in ("before", "before-reset")
+            ]
+    yield from flow.cuts(ends, flow.at_targets(flow.reach), PLAIN) if ends else ()
+
+
+def _is_beside_the_point(flow: Flow, index: int) -> bool:
+    """A variable's first value, and a guard on the sources' own values, bring in no data."""
+    node = flow.nodes[index]
+    return node.kind == "create" or (node.dtype == "bool" and bool(flow.reach[index]))
+
+
+def _is_data(node: Node) -> bool:
+    if node.kind in ("variable", "tensor", "read") or ops.is_sampling(node.op):
+        return True
+    return node.real and node.size != 1 and node.op not in ops.SHAPE_ONLY

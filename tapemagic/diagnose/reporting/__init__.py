@@ -1,0 +1,1 @@
+"""Turns claims into findings, edits, tables and the flow graph."""

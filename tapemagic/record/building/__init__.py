@@ -1,0 +1,1 @@
+"""Turns eager values and graph ops into the nodes of one Trace."""

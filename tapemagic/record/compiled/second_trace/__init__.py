@@ -1,0 +1,1 @@
+"""Traces a function again, where its first trace was not seen."""

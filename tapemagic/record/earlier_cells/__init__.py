@@ -1,0 +1,1 @@
+"""Reads from their text what unchecked cells did."""

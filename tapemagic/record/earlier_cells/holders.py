@@ -1,0 +1,63 @@
+"""Finds which of the user's names holds a tensor, also deep inside a library's object."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+from types import FunctionType
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from tapemagic.record import objects
+from tapemagic.record.earlier_cells.pipelines import handles_of
+from tapemagic.record.lines.sites import is_user_file
+from tapemagic.record.live.libraries import has_user_class
+from tapemagic.source.values import closure_of
+
+_DEPTH = 6
+_OBJECTS = 20_000
+
+
+class Holder(NamedTuple):
+    """`keys` lead from `root` to the tensor. Where it has an `owner`, `root` is an attribute of that."""
+
+    root: str
+    keys: tuple[str | int, ...] = ()
+    owner: object = None
+
+
+class Holders:
+    """Searches breadth first, and only as far as each question needs."""
+
+    def __init__(self, roots: Mapping[str, object]) -> None:
+        self._found: dict[int, list[Holder]] = {}
+        self._pending = deque((value, [Holder(name)]) for name, value in roots.items())
+
+    def of(self, wanted: object) -> list[Holder]:
+        """The ways to say where it is, from the user's innermost attribute out to their name."""
+        while id(wanted) not in self._found and self._pending and len(self._found) < _OBJECTS:
+            value, holders = self._pending.popleft()
+            if id(value) not in self._found:
+                self._found[id(value)] = holders
+                if len(holders[-1].keys) < _DEPTH:
+                    self._pending.extend(_inside(value, holders))
+        return self._found.get(id(wanted), [])
+
+
+def _inside(value: object, holders: list[Holder]) -> Iterator[tuple[object, list[Holder]]]:
+    yield from ((handle, holders) for handle in handles_of(value))
+    members = objects.members_of(value)
+    if type(value) is FunctionType and is_user_file(value.__code__.co_filename):
+        members = list(closure_of(value).items())
+    is_container = objects.is_a(value, (dict, list, tuple, deque))
+    # Distributions, bijectors and linear operators keep what they were given in private attributes.
+    shows_all = is_container or (members and _is_open(value))
+    for key, item in members:
+        if (shows_all or objects.is_public(key)) and not objects.is_a(item, (int, float, str)):
+            inner = [each._replace(keys=(*each.keys, key)) for each in holders]
+            yield item, inner if is_container else [Holder(str(key), (), value), *inner]
+
+
+def _is_open(value: object) -> bool:
+    return not objects.is_keras_object(value) and (objects.is_a(value, tf.Module) or has_user_class(value))

@@ -1,1 +1,0 @@
-"""Reads from the source text what no hook can observe."""

@@ -1,0 +1,1 @@
+"""Finds the user's lines behind an op."""

@@ -1,0 +1,1 @@
+"""What the user's running code and names hold."""

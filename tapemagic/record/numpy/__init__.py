@@ -1,0 +1,1 @@
+"""Follows values that leave TensorFlow and come back."""

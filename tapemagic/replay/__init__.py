@@ -1,0 +1,1 @@
+"""Runs the ops of a captured step again."""

@@ -1,0 +1,104 @@
+"""Runs single ops outside any tape, in their own precision or in float64."""
+
+from __future__ import annotations
+
+import functools
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from tapemagic.replay.likeness import Array
+from tapemagic.replay.log import named
+from tapemagic.replay.program import Declined, Op
+from tapemagic.tf import internals
+from tapemagic.tf.internals import Tensor, replay
+from tapemagic.tf.internals.graphs import deep_copy, read_variables
+
+_WIDER = {
+    tf.float16: tf.float64,
+    tf.bfloat16: tf.float64,
+    tf.float32: tf.float64,
+    tf.complex64: tf.complex128,
+}
+_COARSE = {tf.float16: 1e-2, tf.bfloat16: 6e-2}
+_REFUSALS = (
+    tf.errors.InvalidArgumentError,
+    tf.errors.NotFoundError,
+    tf.errors.UnimplementedError,
+    tf.errors.InternalError,
+    tf.errors.UnknownError,
+    tf.errors.FailedPreconditionError,
+    tf.errors.OutOfRangeError,
+)
+FAILURES = (*_REFUSALS, TypeError, ValueError, LookupError, NotImplementedError)
+
+
+class _Running(threading.local):
+    cancelled = threading.Event()  # each replay's thread sets its own
+
+
+running = _Running()
+
+
+def widened(tensor: Tensor) -> Tensor:
+    return tf.cast(tensor, _WIDER[tensor.dtype]) if tensor.dtype in _WIDER else tensor
+
+
+def flat(tensor: Tensor) -> Array:
+    array = np.asarray(tensor).ravel()
+    return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
+
+
+def rounding(dtype: tf.DType) -> float:
+    """The relative error up to which a result of this type counts as right."""
+    return _COARSE.get(dtype, 1e-3)
+
+
+def run_op(name: str, count: int, inputs: Sequence[Tensor], attrs: tuple[Any, ...]) -> list[Tensor]:
+    if running.cancelled.is_set():
+        raise KeyboardInterrupt
+    return replay.run_op(name, count, inputs, attrs)
+
+
+def execute(op: Op, inputs: Sequence[Tensor], attrs: tuple[Any, ...]) -> list[Tensor]:
+    try:
+        return run_op(op.name, len(op.dtypes), inputs, attrs)
+    except FAILURES as error:
+        raise Declined("not-replayable", op.name, op.place.line) from error
+
+
+def contents_of(handle: Tensor, dtype: tf.DType) -> Tensor:
+    return unshared(read_variables([handle], [dtype.as_datatype_enum])[0])
+
+
+def unshared(contents: Tensor) -> Tensor:
+    """A graph reuses a buffer that nothing else holds, and then may add in another order."""
+    return deep_copy(contents) if contents.dtype.is_floating else contents
+
+
+def untracked(tensor: Tensor) -> Tensor:
+    """The same numbers, in a tensor that no tape knows."""
+    return replay.run_op("Identity", 1, [tensor], ("T", tensor.dtype))[0]
+
+
+def complete_attrs(name: str, attrs: Sequence[Any], is_wide: bool) -> tuple[Any, ...]:
+    """With the defaults that eager code left out, and if asked with float64 for each floating type."""
+    defaults, types = _signature(name)
+    given = defaults | {
+        key: each for key, each in named(attrs).items() if each is not None or key not in defaults
+    }
+    for key in types & given.keys() if is_wide else ():
+        given[key] = tf.nest.map_structure(lambda each: _WIDER.get(tf.as_dtype(each), each), given[key])
+    return tuple(each for pair in given.items() for each in pair)
+
+
+@functools.cache
+def _signature(name: str) -> tuple[dict[str, Any], set[str]]:
+    attrs: Iterable[Any] = internals.op_definition(name).attr
+    defaults = {
+        each.name: replay.attr_value(each.default_value) for each in attrs if each.HasField("default_value")
+    }
+    return defaults, {each.name for each in attrs if "type" in each.type}

@@ -1,0 +1,188 @@
+"""Writes ops down as they run, eagerly or one by one out of a graph."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tapemagic.replay.program import Custom, Kind, Known, Op, Place, Value
+from tapemagic.tf import internals, ops
+from tapemagic.tf.internals import Tensor, replay
+
+_TENSOR_WRITES = {
+    "ResourceScatterUpdate": "TensorScatterUpdate",
+    "ResourceScatterAdd": "TensorScatterAdd",
+    "ResourceScatterSub": "TensorScatterSub",
+    "ResourceScatterNdUpdate": "TensorScatterUpdate",
+    "ResourceScatterNdAdd": "TensorScatterAdd",
+    "ResourceScatterNdSub": "TensorScatterSub",
+    "ResourceStridedSliceAssign": "TensorStridedSliceUpdate",
+}
+GATHERS = ("ResourceGather", "ResourceGatherNd")
+
+
+class Log:
+    """Variables become values here: a read is a starting tensor that remembers what was written."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.size = 0
+        self.held = 0  # the numbers in starting tensors
+        self.dtypes: set[tf.DType] = set()
+        self.boundary = 0  # a value from before this clock is kept when an op uses it
+        self.written: dict[int, Value] = {}  # by variable
+        self._reads: dict[int, Known] = {}
+
+    def given(self, tensor: Tensor) -> Known:
+        known = self.add("given", "", (), (), [tensor], Place())[0]
+        self.held += known.value.op.size
+        return known
+
+    def op(
+        self, name: str, attrs: tuple[Any, ...], inputs: Sequence[Known], outputs: Sequence[Tensor], at: Place
+    ) -> list[Known]:
+        return self.add(kind_of(name), name, attrs, inputs, outputs, at)
+
+    def add(
+        self,
+        kind: Kind,
+        name: str,
+        attrs: tuple[Any, ...],
+        inputs: Sequence[Known],
+        outputs: Sequence[Tensor],
+        at: Place,
+    ) -> list[Known]:
+        for each in inputs:
+            made = each.value.op
+            if made.clock < self.boundary or (made.place.tapes != at.tapes and _is_new_to(at, made.place)):
+                each.keep()
+        dtypes = tuple(each.dtype for each in outputs)
+        size = sum(map(replay.size_of, outputs))
+        op = Op(kind, name, attrs, tuple(each.value for each in inputs), dtypes, at, size)
+        if kind not in ("op", "write"):
+            op.kept.update(enumerate(outputs))
+        self.count += 1
+        self.dtypes.update(dtypes)
+        self.size += size
+        return [Known(Value(op, position), each) for position, each in enumerate(outputs)]
+
+    def alias(self, known: Known, at: Place) -> Known:
+        """Another value for the same tensor, which a replay can replace on its own."""
+        alias = self.op("Identity", ("T", known.tensor.dtype), [known], [known.tensor], at)[0]
+        alias.keep()
+        return alias
+
+    def custom(
+        self, custom: Custom, arguments: Sequence[Known], outputs: Sequence[Tensor], at: Place
+    ) -> list[Known]:
+        for each in arguments:
+            each.keep()
+        results = self.add("custom", custom.name, (), arguments, outputs, at)
+        results[0].value.op.detail = custom
+        return results
+
+    def read(self, variable: int, contents: Callable[[], Tensor], at: Place) -> Known:
+        """Reads on the same tapes share one value, so that a loop's many reads get one gradient."""
+        last = self._reads.get(variable)
+        if (
+            last
+            and at.tapes
+            and last.value.op.place.tapes == at.tapes
+            and last.value.op.clock > self.boundary
+        ):
+            return last
+        known = self._reads[variable] = self.add(
+            "read", "", (), (), [last.tensor if last else contents()], at
+        )[0]
+        op = known.value.op
+        op.detail, op.inputs = variable, (self.written[variable],) if variable in self.written else ()
+        self.held += 0 if last else op.size
+        return known
+
+    def gather(
+        self, name: str, attrs: dict[str, Any], table: Known, indices: Known, output: Tensor, at: Place
+    ) -> Known:
+        types = ("Tparams", output.dtype, "Tindices", indices.tensor.dtype)
+        if name == "ResourceGatherNd":
+            return self.op("GatherNd", types, [table, indices], [output], at)[0]
+        batch = attrs.get("batch_dims") or 0
+        axis = self._constant(batch)
+        return self.op(
+            "GatherV2", (*types, "Taxis", tf.int32, "batch_dims", batch), [table, indices, axis], [output], at
+        )[0]
+
+    def write(
+        self,
+        variable: int,
+        name: str,
+        attrs: dict[str, Any],
+        operands: Sequence[Known],
+        contents: Callable[[], Tensor],
+        at: Place,
+    ) -> None:
+        """Only the derivative of a write counts: the next read keeps the value that it gave."""
+        before = self.written.get(variable)
+        self.forget(variable)
+        if not operands or not operands[-1].value.is_real:
+            return
+        new = operands[-1].value
+        like = functools.partial(Op, dtypes=(new.dtype,), place=at)
+        values = tuple(each.value for each in operands)
+        if name != "AssignVariableOp":
+            if name not in (*_TENSOR_WRITES, "AssignAddVariableOp", "AssignSubVariableOp"):
+                return
+            before = before or self.given(contents()).value
+            step, step_attrs, values = self._as_tensor_op(name, attrs, operands, at)
+            new = Value(like("op", step, ("T", new.dtype, *step_attrs), (before, *values)))
+        self.written[variable] = Value(like("write", "Identity", ("T", new.dtype), (new,)))
+
+    def forget(self, variable: int) -> None:
+        self._reads.pop(variable, None)
+        self.written.pop(variable, None)
+
+    def _as_tensor_op(
+        self, name: str, attrs: dict[str, Any], operands: Sequence[Known], at: Place
+    ) -> tuple[str, tuple[Any, ...], tuple[Value, ...]]:
+        values = tuple(each.value for each in operands)
+        if name not in _TENSOR_WRITES:
+            return "AddV2" if name == "AssignAddVariableOp" else "Sub", (), values
+        if name == "ResourceStridedSliceAssign":
+            masks = [each for pair in attrs.items() if pair[0] != "T" for each in pair]
+            return _TENSOR_WRITES[name], tuple(masks), values
+        index = values[0].dtype
+        if "Nd" not in name:
+            inputs = (values[0], self._constant(-1).value)
+            values = (
+                Value(Op("op", "ExpandDims", ("T", index, "Tdim", tf.int32), inputs, (index,), at)),
+                values[1],
+            )
+        return _TENSOR_WRITES[name], ("Tindices", index), values
+
+    def _constant(self, number: int) -> Known:
+        return self.given(replay.int32(number))
+
+
+def named(attrs: Sequence[Any]) -> dict[str, Any]:
+    return dict(zip(attrs[::2], attrs[1::2], strict=True))
+
+
+def _is_new_to(user: Place, maker: Place) -> bool:
+    return any(tape not in maker.tapes for tape in user.tapes)
+
+
+@functools.cache
+def kind_of(name: str) -> Kind:
+    if name == "StopGradient":
+        return "stop"
+    if name in ("PyFunc", "PyFuncStateless"):
+        return "exit"
+    if name == "CheckNumerics":  # stateful only so that no optimiser drops it
+        return "op"
+    if ops.is_sampling(name):
+        return "draw"
+    definition = internals.op_definition(name)
+    runs_a_function = definition is None or any("func" in each.type for each in definition.attr)
+    return "state" if runs_a_function or definition.is_stateful else "op"

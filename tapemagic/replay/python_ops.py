@@ -1,0 +1,68 @@
+"""Keeps what `py_function` and `numpy_function` ops take and give, so that they need not run again."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tapemagic.record.graphs.functions import token_of
+from tapemagic.replay.log import Log
+from tapemagic.replay.program import Declined, Known, Place, Value, ancestors
+from tapemagic.tf.internals import Operation, Tensor
+from tapemagic.tf.patches import Hook
+
+
+class PythonBody(NamedTuple):
+    """The eager ops of one run of a `py_function`, through which a tape differentiates it."""
+
+    began: int
+    args: Sequence[Value]
+    results: Sequence[Value]
+
+    def between(self, inputs: Sequence[Known], outputs: Sequence[Tensor], log: Log, at: Place) -> list[Known]:
+        """Puts them in the place of the op."""
+        for op in ancestors(self.results, lambda value: value.op.clock > self.began):
+            op.place = Place(at.tapes, op.place.line or at.line)
+        for arg, given in zip(self.args, inputs, strict=True):
+            op = arg.op
+            op.kind, op.name, op.attrs, op.inputs = "op", "Identity", ("T", arg.dtype), (given.keep(),)
+        return [log.alias(Known(*each), at) for each in zip(self.results, outputs, strict=True)]
+
+
+class PythonRuns:
+    """Those of one run of a compiled function, by token."""
+
+    def __init__(self) -> None:
+        self.bodies: dict[str, deque[PythonBody]] = defaultdict(deque)
+        self._runs: dict[str, deque[tuple[list[Any], list[Any]]]] = defaultdict(deque)
+
+    def on_call(self, _: object, token: str | bytes, __: object, args: Sequence[Any]) -> Hook:
+        given = [np.array(each) for each in args]
+        results, error = yield None
+        if error is None:
+            returned = [np.array(each) for each in tf.nest.flatten(results) if each is not None]
+            self._runs[tf.compat.as_str(token)].append((given, returned))
+
+    def play_back(
+        self, op: Operation, attrs: tuple[Any, ...], inputs: Sequence[Known], log: Log, at: Place
+    ) -> list[Known]:
+        """What the user's function gave in the real run, if it had the same arguments there."""
+        runs, bodies = self._runs[token_of(op)], self.bodies[token_of(op)]
+        args, results = runs.popleft() if runs else ([], [])
+        body = bodies.popleft() if bodies else None
+        is_same = len(args) == len(inputs) and all(map(_is_close, (each.tensor for each in inputs), args))
+        if not is_same or len(results) != len(op.outputs):
+            raise Declined("python", op.type, at.line)
+        outputs = [tf.constant(each, like.dtype) for each, like in zip(results, op.outputs, strict=True)]
+        return body.between(inputs, outputs, log, at) if body else log.op(op.type, attrs, inputs, outputs, at)
+
+
+def _is_close(ours: Any, theirs: Any) -> bool:
+    ours, theirs = np.asarray(ours), np.asarray(theirs)
+    if ours.shape != theirs.shape or ours.dtype.kind not in "fc":
+        return np.array_equal(ours, theirs)
+    return bool(np.linalg.norm(ours - theirs) <= 1e-4 * np.linalg.norm(theirs))

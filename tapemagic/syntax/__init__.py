@@ -1,1 +1,0 @@
-"""Reads the user's Python source."""
