@@ -15,7 +15,7 @@ from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.eager.python_functions import PythonFunctions
 from tapemagic.record.layers.hooks import LayerHooks
 from tapemagic.record.live.start import NamesAtStart
-from tapemagic.record.numpy.boundary import Border
+from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.parts import Part, Parts
 from tapemagic.record.state import State
 from tapemagic.record.tapes import Tapes
@@ -43,10 +43,10 @@ class Recorder:
         state = self._state = State()
         self._users = 0
         self._parts = Parts()
-        border, backward = Border(state), BackwardHooks(state)
-        functions = PythonFunctions(state, border)
-        ops = EagerOps(state, border, functions)
-        self._calls = EagerCalls(state, border, self._parts)
+        boundary, backward = NumpyBoundary(state), BackwardHooks(state)
+        functions = PythonFunctions(state, boundary)
+        ops = EagerOps(state, boundary, functions)
+        self._calls = EagerCalls(state, boundary, self._parts)
         self._compiled = CompiledCode(state, ops, backward, self._parts)
         execution, tapes = (
             ExecutionHooks(state, ops, self._parts),
@@ -54,7 +54,7 @@ class Recorder:
         )
         try:
             state.patches.replace(Seam(sys, "unraisablehook"), partial(interrupts.rescuing, OWN_FOLDER))
-            for hooks in (border, execution, functions, backward, self._compiled, tapes):
+            for hooks in (boundary, execution, functions, backward, self._compiled, tapes):
                 hooks.attach()
             for kind in _PARTS:
                 self.add(kind)

@@ -14,7 +14,7 @@ from tapemagic.record.graphs.notes import OpNote
 from tapemagic.record.state import State
 from tapemagic.replay.kernels import contents_of, run_op
 from tapemagic.replay.log import GATHERS, Log, kind_of, named
-from tapemagic.replay.program import Declined, Known, Place
+from tapemagic.replay.program import Declined, LiveValue, Timing
 from tapemagic.replay.python_ops import PythonRuns
 from tapemagic.tf import internals, ops
 from tapemagic.tf.internals import Operation, Tensor, replay
@@ -36,7 +36,7 @@ class Stream(NamedTuple):
     elements: deque[Sequence[Tensor]]
 
 
-Item = Known | Variable | Stream | Declined  # the last stands for a result that cannot be had
+Item = LiveValue | Variable | Stream | Declined  # the last stands for a result that cannot be had
 
 
 def snapshot(arg: Tensor) -> Variable | None:
@@ -63,14 +63,14 @@ class Node:
         return tuple(each for name in plain for each in (name, replay.attr_value(given[name])))
 
     @cached_property
-    def place(self) -> Place:
+    def place(self) -> Timing:
         note = self._note
         site = (note and note.site) or self._state.sites.of_stack(self.seen.traceback or ())
-        return Place(note.tapes if note else (), site.line)
+        return Timing(note.tapes if note else (), site.line)
 
 
-def needed(item: Item) -> Known:
-    if isinstance(item, Known):
+def needed(item: Item) -> LiveValue:
+    if isinstance(item, LiveValue):
         return item
     if isinstance(item, Declined):
         raise item
@@ -84,7 +84,7 @@ class GraphOps:
         self._log = log
         self._python = python
 
-    def run(self, node: Node, given: Sequence[Item], at: Place) -> Sequence[Item]:
+    def run(self, node: Node, given: Sequence[Item], at: Timing) -> Sequence[Item]:
         try:
             return self._run(node, given, at)
         except Declined as declined:  # which matters only if the gradient needs its results
@@ -94,19 +94,19 @@ class GraphOps:
                     each.tensor = declined
             return [declined] * len(node.outputs)
 
-    def value(self, item: Item, at: Place) -> Known:
+    def value(self, item: Item, at: Timing) -> LiveValue:
         if not isinstance(item, Variable):
             return needed(item)
         if isinstance(item.tensor, Declined):
             raise item.tensor
         return self._log.read(item.identity, lambda: item.tensor, at)
 
-    def next_of(self, stream: Item) -> list[Known]:
+    def next_of(self, stream: Item) -> list[LiveValue]:
         if not (isinstance(stream, Stream) and stream.elements):
             raise Declined("iterator")
         return [self._log.given(each) for each in stream.elements.popleft()]
 
-    def _run(self, node: Node, given: Sequence[Item], at: Place) -> Sequence[Item]:
+    def _run(self, node: Node, given: Sequence[Item], at: Timing) -> Sequence[Item]:
         name = node.op.type
         if internals.op_definition(name) is None:  # a function that is called by its name
             raise Declined("not-replayable", name, at.line)
@@ -133,7 +133,7 @@ class GraphOps:
         return self._log.op(name, attrs, inputs, outputs, at)
 
     def _run_on_variables(
-        self, node: Node, given: Sequence[Item], inputs: Sequence[Known], at: Place
+        self, node: Node, given: Sequence[Item], inputs: Sequence[LiveValue], at: Timing
     ) -> Sequence[Item]:
         name, log, attrs = node.op.type, self._log, named(node.attrs)
         changes_them = ops.kind_of(name) == "write" or name.startswith(("Rng", "Stateful"))
@@ -156,7 +156,7 @@ class GraphOps:
         return [log.given(each) for each in outputs]
 
 
-def _executed(node: Node, tensors: Sequence[Tensor], attrs: tuple[Any, ...], at: Place) -> list[Tensor]:
+def _executed(node: Node, tensors: Sequence[Tensor], attrs: tuple[Any, ...], at: Timing) -> list[Tensor]:
     try:
         return run_op(node.op.type, len(node.outputs), tensors, attrs)
     except (tf.errors.OpError, TypeError, ValueError) as error:

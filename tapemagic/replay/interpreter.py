@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.replay.kernels import FAILURES, complete_attrs, execute, run_op, untracked, widened
-from tapemagic.replay.plan import Plan
+from tapemagic.replay.plan import BackwardPlan
 from tapemagic.replay.program import Declined, Op, Value, ancestors, opened
 from tapemagic.tf.internals import Tensor, replay
 
@@ -27,7 +27,7 @@ class Replay:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: BackwardPlan,
         pull: Pull,
         constants: Mapping[Value, Tensor] | None = None,
         replaced: Mapping[Value, Tensor] | None = None,

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.replay.program import Custom, Kind, Known, Op, Place, Value
+from tapemagic.replay.program import Custom, Kind, LiveValue, Op, Timing, Value
 from tapemagic.tf import internals, ops
 from tapemagic.tf.internals import Tensor, replay
 
@@ -34,16 +34,21 @@ class Log:
         self.dtypes: set[tf.DType] = set()
         self.boundary = 0  # a value from before this clock is kept when an op uses it
         self.written: dict[int, Value] = {}  # by variable
-        self._reads: dict[int, Known] = {}
+        self._reads: dict[int, LiveValue] = {}
 
-    def given(self, tensor: Tensor) -> Known:
-        known = self.add("given", "", (), (), [tensor], Place())[0]
+    def given(self, tensor: Tensor) -> LiveValue:
+        known = self.add("given", "", (), (), [tensor], Timing())[0]
         self.held += known.value.op.size
         return known
 
     def op(
-        self, name: str, attrs: tuple[Any, ...], inputs: Sequence[Known], outputs: Sequence[Tensor], at: Place
-    ) -> list[Known]:
+        self,
+        name: str,
+        attrs: tuple[Any, ...],
+        inputs: Sequence[LiveValue],
+        outputs: Sequence[Tensor],
+        at: Timing,
+    ) -> list[LiveValue]:
         return self.add(kind_of(name), name, attrs, inputs, outputs, at)
 
     def add(
@@ -51,10 +56,10 @@ class Log:
         kind: Kind,
         name: str,
         attrs: tuple[Any, ...],
-        inputs: Sequence[Known],
+        inputs: Sequence[LiveValue],
         outputs: Sequence[Tensor],
-        at: Place,
-    ) -> list[Known]:
+        at: Timing,
+    ) -> list[LiveValue]:
         for each in inputs:
             made = each.value.op
             if made.clock < self.boundary or (made.place.tapes != at.tapes and _is_new_to(at, made.place)):
@@ -67,24 +72,24 @@ class Log:
         self.count += 1
         self.dtypes.update(dtypes)
         self.size += size
-        return [Known(Value(op, position), each) for position, each in enumerate(outputs)]
+        return [LiveValue(Value(op, position), each) for position, each in enumerate(outputs)]
 
-    def alias(self, known: Known, at: Place) -> Known:
+    def alias(self, known: LiveValue, at: Timing) -> LiveValue:
         """Another value for the same tensor, which a replay can replace on its own."""
         alias = self.op("Identity", ("T", known.tensor.dtype), [known], [known.tensor], at)[0]
         alias.keep()
         return alias
 
     def custom(
-        self, custom: Custom, arguments: Sequence[Known], outputs: Sequence[Tensor], at: Place
-    ) -> list[Known]:
+        self, custom: Custom, arguments: Sequence[LiveValue], outputs: Sequence[Tensor], at: Timing
+    ) -> list[LiveValue]:
         for each in arguments:
             each.keep()
         results = self.add("custom", custom.name, (), arguments, outputs, at)
         results[0].value.op.detail = custom
         return results
 
-    def read(self, variable: int, contents: Callable[[], Tensor], at: Place) -> Known:
+    def read(self, variable: int, contents: Callable[[], Tensor], at: Timing) -> LiveValue:
         """Reads on the same tapes share one value, so that a loop's many reads get one gradient."""
         last = self._reads.get(variable)
         if (
@@ -103,8 +108,14 @@ class Log:
         return known
 
     def gather(
-        self, name: str, attrs: dict[str, Any], table: Known, indices: Known, output: Tensor, at: Place
-    ) -> Known:
+        self,
+        name: str,
+        attrs: dict[str, Any],
+        table: LiveValue,
+        indices: LiveValue,
+        output: Tensor,
+        at: Timing,
+    ) -> LiveValue:
         types = ("Tparams", output.dtype, "Tindices", indices.tensor.dtype)
         if name == "ResourceGatherNd":
             return self.op("GatherNd", types, [table, indices], [output], at)[0]
@@ -119,9 +130,9 @@ class Log:
         variable: int,
         name: str,
         attrs: dict[str, Any],
-        operands: Sequence[Known],
+        operands: Sequence[LiveValue],
         contents: Callable[[], Tensor],
-        at: Place,
+        at: Timing,
     ) -> None:
         """Only the derivative of a write counts: the next read keeps the value that it gave."""
         before = self.written.get(variable)
@@ -144,7 +155,7 @@ class Log:
         self.written.pop(variable, None)
 
     def _as_tensor_op(
-        self, name: str, attrs: dict[str, Any], operands: Sequence[Known], at: Place
+        self, name: str, attrs: dict[str, Any], operands: Sequence[LiveValue], at: Timing
     ) -> tuple[str, tuple[Any, ...], tuple[Value, ...]]:
         values = tuple(each.value for each in operands)
         if name not in _TENSOR_WRITES:
@@ -161,7 +172,7 @@ class Log:
             )
         return _TENSOR_WRITES[name], ("Tindices", index), values
 
-    def _constant(self, number: int) -> Known:
+    def _constant(self, number: int) -> LiveValue:
         return self.given(replay.int32(number))
 
 
@@ -169,7 +180,7 @@ def named(attrs: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(attrs[::2], attrs[1::2], strict=True))
 
 
-def _is_new_to(user: Place, maker: Place) -> bool:
+def _is_new_to(user: Timing, maker: Timing) -> bool:
     return any(tape not in maker.tapes for tape in user.tapes)
 
 

@@ -11,7 +11,7 @@ from tapemagic.tf.registry import gradient_kind
 MOST_NUMBERS = 10**9  # in the results of those ops
 
 
-class Plan:
+class BackwardPlan:
     """The ops through which a gradient gets from `ends` to the sources. All else is a constant.
 
     `sources_of` gives the sources that a value is, as a bit mask. `follows` limits the search, and

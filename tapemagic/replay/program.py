@@ -38,7 +38,7 @@ class Declined(Exception):
         self.doubt = Doubt(obstacle, detail, line)
 
 
-class Place(NamedTuple):
+class Timing(NamedTuple):
     tapes: tuple[Tape, ...] = ()  # those that were recording
     line: Line | None = None
 
@@ -50,7 +50,7 @@ class Op:
     attrs: tuple[Any, ...]  # names and values in turn
     inputs: tuple[Value, ...]
     dtypes: tuple[tf.DType, ...]  # of its results
-    place: Place
+    place: Timing
     size: int = 0  # the numbers in its results
     kept: dict[int, Tensor] = field(default_factory=dict)  # results that a replay need not compute
     # A read: the variable's identity. A custom gradient: its `Custom`. A call: what gives its inner results.
@@ -80,7 +80,7 @@ class Value(NamedTuple):
         return self.op.kept.get(self.position)
 
 
-class Known(NamedTuple):
+class LiveValue(NamedTuple):
     """A value while its tensor is at hand."""
 
     value: Value
@@ -145,7 +145,7 @@ class Taken(NamedTuple):
 
     trace: Trace
     tape: Tape
-    targets: Sequence[Known]
+    targets: Sequence[LiveValue]
     seeds: Sequence[Tensor | None]  # the call's `output_gradients`
     sources: Sequence[int | Value | None]  # a variable is its identity
     gradients: Sequence[Any]  # what the tape gave

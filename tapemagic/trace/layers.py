@@ -19,7 +19,7 @@ class LayerRun(NamedTuple):
     weights: frozenset[int]
 
 
-class Untold(NamedTuple):
+class InferenceRun(NamedTuple):
     """A BatchNorm or Dropout that ran for inference, though no outer layer's caller asked for that."""
 
     run: LayerRun
@@ -54,6 +54,6 @@ class LayerCall(Event):
     is_traced: bool
     takes_training: bool  # its `call` has such a parameter
     defined_at: Line | None  # its `call`, if the user wrote that
-    untold: tuple[Untold, ...]
+    inference_runs: tuple[InferenceRun, ...]
     added: tuple[AddedLoss, ...]
     regularised: tuple[Regularised, ...]

@@ -34,7 +34,7 @@ class Questions(NamedTuple):
     faults: Mapping[CutLine, int]  # bridged in the true gradient
     notes: Mapping[CutLine, int]  # constants in it, and then bridged one at a time
     terms: Mapping[str, tuple[Addend, ...]]  # by name
-    deaf: frozenset[Line]  # hand-written gradients that ignore what they are given
+    ignores_upstream: frozenset[Line]  # hand-written gradients that ignore what they are given
 
 
 Likeness = Literal[

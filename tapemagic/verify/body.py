@@ -12,7 +12,7 @@ import tensorflow as tf
 from tapemagic.replay.interpreter import Pull, Replay, evaluate
 from tapemagic.replay.kernels import flat, rounding, widened
 from tapemagic.replay.likeness import Array, Tolerance, norm
-from tapemagic.replay.plan import Plan
+from tapemagic.replay.plan import BackwardPlan
 from tapemagic.replay.program import Custom, Declined, Op, Value, ancestors, opened
 from tapemagic.tf.internals import Tensor
 
@@ -132,7 +132,7 @@ class Body:
     def _is_inside(self, value: Value) -> bool:
         return value.op.clock > self._custom.began and _key(value) not in self._keys
 
-    def _plan(self, obeys_stops: bool) -> Plan:
+    def _plan(self, obeys_stops: bool) -> BackwardPlan:
         def arguments_of(value: Value) -> int:
             key = _key(value)
             return 1 << self._keys.index(key) if key in self._keys else 0
@@ -142,10 +142,10 @@ class Body:
                 self._is_inside(value) and not (obeys_stops and value.op.kind == "stop")
             )
 
-        return Plan(self._custom.results, arguments_of, follows)
+        return BackwardPlan(self._custom.results, arguments_of, follows)
 
     def _derive(
-        self, plan: Plan, upstream: Sequence[Tensor], is_wide: bool, replaced: Mapping[Value, Tensor]
+        self, plan: BackwardPlan, upstream: Sequence[Tensor], is_wide: bool, replaced: Mapping[Value, Tensor]
     ) -> dict[int, Tensor]:
         replay = Replay(plan, self._pull, replaced=replaced)
         if is_wide:

@@ -9,15 +9,17 @@ from collections.abc import Collection
 import numpy as np
 
 from tapemagic.replay.interpreter import evaluate
-from tapemagic.replay.plan import Plan
+from tapemagic.replay.plan import BackwardPlan
 from tapemagic.replay.program import Op, Taken, Value, opened
 from tapemagic.trace.proof import CutLine
 
 
-def plan_across(step: Taken, cuts: Collection[CutLine]) -> tuple[Plan, set[CutLine]]:
+def plan_across(step: Taken, cuts: Collection[CutLine]) -> tuple[BackwardPlan, set[CutLine]]:
     """The plan that bridges these cuts, and those of them that it could bridge in full."""
     bridges = _Bridges(step, cuts)
-    plan = Plan([each.value for each in step.targets], bridges.sources_of, bridges.follows, bridges.passes)
+    plan = BackwardPlan(
+        [each.value for each in step.targets], bridges.sources_of, bridges.follows, bridges.passes
+    )
     used = {bridges.cut_at(op) for op in (*plan.active, *(start.op for start in plan.starts))}
     return plan, {each for each in cuts if each in used} - bridges.failed
 

@@ -16,7 +16,7 @@ from tapemagic.record.state import State
 from tapemagic.replay.graph_ops import Item, Stream, Variable, needed, snapshot
 from tapemagic.replay.graphs import Frame, Pairs, Runner, names_of
 from tapemagic.replay.kernels import rounding
-from tapemagic.replay.program import Declined, Place, Taken, Value
+from tapemagic.replay.program import Declined, Taken, Timing, Value
 from tapemagic.replay.python_ops import PythonRuns
 from tapemagic.tf import internals
 from tapemagic.tf.internals.graphs import CALL_PYTHON
@@ -71,7 +71,7 @@ class CompiledStep:
         self._variables = []
         found = self._found
         try:
-            runner.frame(graph, graph, args, Place()).results()
+            runner.frame(graph, graph, args, Timing()).results()
             if runner.ops.missed_data:
                 raise Declined("iterator")
         except _AllFound:

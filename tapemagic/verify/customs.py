@@ -32,7 +32,7 @@ class Verdict(NamedTuple):
     by_differences: bool = False
 
 
-class Customs:
+class CustomGradientChecker:
     def __init__(self, is_bridged: Callable[[Op], bool]) -> None:
         self._is_bridged = is_bridged
         self._bodies: dict[Op, Body] = {}

@@ -18,7 +18,7 @@ from tapemagic.record.state import State
 from tapemagic.replay import graphs
 from tapemagic.replay.kernels import contents_of, unshared
 from tapemagic.replay.log import GATHERS, Log, named
-from tapemagic.replay.program import Known, Op, Place, Value
+from tapemagic.replay.program import LiveValue, Op, Timing, Value
 from tapemagic.replay.python_ops import PythonBody
 from tapemagic.tf import internals, ops
 from tapemagic.tf.internals import Tensor
@@ -58,21 +58,21 @@ class EagerLog:
     def begin_step(self) -> None:
         self._step_began = self.log.count
 
-    def known(self, tensor: Tensor) -> Known:
+    def known(self, tensor: Tensor) -> LiveValue:
         if found := self._values.get(id(tensor)):
-            return Known(found[0], tensor)
+            return LiveValue(found[0], tensor)
         known = self.bind(self.log.given(tensor))
         self._link_to_exits(known)
         return known
 
-    def bind(self, known: Known) -> Known:
+    def bind(self, known: LiveValue) -> LiveValue:
         key = id(known.tensor)
         self._values[key] = (known.value, weakref.ref(known.tensor, MethodType(self._values.pop, key)))
         if recorded := self._state.provenance.values.get(key):
             self.counterparts[recorded] = known.value
         return known
 
-    def _link_to_exits(self, known: Known) -> None:
+    def _link_to_exits(self, known: LiveValue) -> None:
         """The recorder knows which tensors the data behind a new one was made from."""
         recorded = self._state.provenance.values.get(id(known.tensor))
         near = (recorded, *recorded.inputs) if recorded and recorded.kind in ("join", "exit") else ()
@@ -80,14 +80,14 @@ class EagerLog:
             op = known.value.op
             left = (self.counterparts.get(each) for exit_ in exits for each in exit_.inputs)
             op.kind, op.inputs = "exit", tuple(filter(None, left))
-            op.place = Place((), exits[-1].site.line if exits[-1].site else None)
+            op.place = Timing((), exits[-1].site.line if exits[-1].site else None)
 
     def is_users(self) -> bool:
         thread = self._state.thread
         return self._state.patches.active and (not thread.muted or thread.backward is not None)
 
-    def place(self) -> Place:
-        return Place(self._state.recording_tapes(), self._state.sites.here().line)
+    def place(self) -> Timing:
+        return Timing(self._state.recording_tapes(), self._state.sites.here().line)
 
     def _on_fast_path(self, eager: Any, op: str, _: object, *args: Any) -> Hook:
         if not self.is_users():
@@ -123,7 +123,7 @@ class EagerLog:
         self, op: str, attrs: tuple[Any, ...], inputs: Sequence[Tensor], given: Sequence[Any], outputs: Any
     ) -> None:
         log, site = self.log, self._state.sites.here()
-        at = Place(self._state.recording_tapes(), site.line)
+        at = Timing(self._state.recording_tapes(), site.line)
         handle = inputs[0] if inputs and inputs[0].dtype is tf.resource else None
         is_write = handle is not None and (ops.kind_of(op) == "write" or "Rng" in op)
         if site.through & IN_OPTIMIZER and not at.tapes:
@@ -148,7 +148,7 @@ class EagerLog:
                 self.bind(each)
         self._limit()
 
-    def _inputs(self, tensors: Sequence[Tensor], given: Sequence[Any], at: Place) -> list[Known]:
+    def _inputs(self, tensors: Sequence[Tensor], given: Sequence[Any], at: Timing) -> list[LiveValue]:
         """TensorFlow reads a variable that is handed to an op without showing that read."""
         return [
             self._read(internals.differentiated_parts(arg)[0], tensor, at)
@@ -157,9 +157,9 @@ class EagerLog:
             for tensor, arg in zip(tensors, given, strict=True)
         ]
 
-    def _read(self, handle: Tensor, contents: Tensor, at: Place) -> Known:
+    def _read(self, handle: Tensor, contents: Tensor, at: Timing) -> LiveValue:
         read = self.log.read(internals.tensor_id(handle), lambda: unshared(contents), at)
-        return self.bind(Known(read.value, contents))
+        return self.bind(LiveValue(read.value, contents))
 
     @contextmanager
     def own_ops(self) -> Iterator[None]:

@@ -15,7 +15,7 @@ from tapemagic.record.graphs.notes import Invocation
 from tapemagic.record.state import State
 from tapemagic.replay import graphs
 from tapemagic.replay.graph_ops import snapshot
-from tapemagic.replay.program import Custom, Known, Op, Pass, Value, dense, tick
+from tapemagic.replay.program import Custom, LiveValue, Op, Pass, Value, dense, tick
 from tapemagic.replay.python_ops import PythonBody
 from tapemagic.tf import internals
 from tapemagic.tf.internals import CompiledFunction, EagerTensor, Tensor, replay
@@ -148,7 +148,7 @@ class EagerFunctions:
                 Pass([each and each.value for each in aliases], [each and each.keep() for each in ends])
             )
 
-    def _gradient(self, gradient: Any, like: Tensor) -> Known | None:
+    def _gradient(self, gradient: Any, like: Tensor) -> LiveValue | None:
         if not (gradient is None or isinstance(gradient, tf.Tensor)):
             with self._eager.own_ops():
                 gradient = dense(gradient, like)

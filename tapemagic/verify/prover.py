@@ -20,7 +20,7 @@ from tapemagic.replay.program import Declined, Op, Taken, Value
 from tapemagic.tf.internals import Tensor
 from tapemagic.trace.proof import Comparison, CutLine, Doubt, Proof, Questions
 from tapemagic.verify.bridges import cut_at, plan_across
-from tapemagic.verify.customs import Customs, Verdict
+from tapemagic.verify.customs import CustomGradientChecker, Verdict
 from tapemagic.verify.scoring import Gradients, Scores
 from tapemagic.verify.terms import Shares, shares
 
@@ -48,7 +48,7 @@ class _Prover:
         self._questions = questions
         self._seeds, self._given = _projected(step)
         self._plan, self._bridged = plan_across(step, questions.faults)
-        self._customs = Customs(lambda op: cut_at(op, step) in questions.faults)
+        self._customs = CustomGradientChecker(lambda op: cut_at(op, step) in questions.faults)
         size = sum(op.size for op in self._plan.active if op.kind == "op")
         if size > MOST_NUMBERS:
             raise Declined("too-large")
@@ -134,7 +134,10 @@ class _Prover:
                 scores.suspects[unjudged] |= behind
             elif verdict.likeness == "unknown":
                 scores.rule_out(unjudged, behind)
-            elif verdict.likeness in ("wrong", "close") or op.detail.backward in self._questions.deaf:
+            elif (
+                verdict.likeness in ("wrong", "close")
+                or op.detail.backward in self._questions.ignores_upstream
+            ):
                 scores.faulty |= behind
                 scores.unknowable |= 0 if verdict.is_derived or verdict.likeness == "right" else behind
             if verdict.by_differences:

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from tapemagic.diagnose.engine import Diagnosis
 from tapemagic.diagnose.evidence.proof import cut_lines
-from tapemagic.diagnose.evidence.proof_customs import deaf_calls
+from tapemagic.diagnose.evidence.proof_customs import calls_ignoring_upstream
 from tapemagic.diagnose.evidence.terms import Terms
 from tapemagic.trace import Trace
 from tapemagic.trace.proof import Addend, CutLine, Questions
@@ -25,5 +25,7 @@ def questions_about(diagnosis: Diagnosis, trace: Trace) -> Questions:
         term.name: tuple(Addend(part.node, part.total, part.sign) for part in term.parts)
         for term in diagnosis.check.evidence(Terms).of(call.last)
     }
-    deaf = frozenset(each.backward for each in deaf_calls(call.last))
-    return Questions(faults, {cut: mask for cut, mask in notes.items() if cut not in faults}, terms, deaf)
+    ignores_upstream = frozenset(each.backward for each in calls_ignoring_upstream(call.last))
+    return Questions(
+        faults, {cut: mask for cut, mask in notes.items() if cut not in faults}, terms, ignores_upstream
+    )

@@ -28,7 +28,7 @@ from tapemagic.record.eager import ops as eager
 from tapemagic.record.eager.backward_pass import EagerPass
 from tapemagic.record.eager.ops import EagerOps
 from tapemagic.record.eager.python_functions import PythonFunctions
-from tapemagic.record.numpy.boundary import Border
+from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.recorder import Recorder
 from tapemagic.record.tapes import Tapes
 from tapemagic.session import Session
@@ -47,12 +47,12 @@ SEAMS = [
 HOOKS = [
     *(
         (owner, name)
-        for owner in (Border, PythonFunctions, BackwardHooks, CompiledCode, Tracing, Tapes)
+        for owner in (NumpyBoundary, PythonFunctions, BackwardHooks, CompiledCode, Tracing, Tapes)
         for name in vars(owner)
         if name.startswith("_on_")
     ),
     (EagerOps, "record"),
-    (Border, "enter"),
+    (NumpyBoundary, "enter"),
     (EagerPass, "observe"),
     (GraphPass, "observe"),
     (CheckedFunction, "__init__"),

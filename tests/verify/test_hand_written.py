@@ -144,7 +144,7 @@ def test_a_sealed_function_cannot_reach_what_has_side_effects(function):
 
 
 @tf.custom_gradient
-def deaf(h):
+def ignores_upstream(h):
     def backward(upstream):
         unused = 2 * upstream  # noqa: F841
         return tf.cos(h) * tf.ones_like(upstream)
@@ -170,10 +170,10 @@ def by_detour(h):
 @both_ways
 @pytest.mark.parametrize("verify", [False, True])
 def test_ignoring_the_given_gradient_needs_no_replay(run, verify):
-    [finding] = report_on(deaf, run, verify).findings
+    [finding] = report_on(ignores_upstream, run, verify).findings
     assert (finding.cause, finding.severity) == ("wrong-gradient", "warning")
     assert finding.location.code.startswith("return tf.cos(h)")
-    assert "`deaf` ignores" in finding.message
+    assert "`ignores_upstream` ignores" in finding.message
 
 
 def test_zeros_and_detours_are_not_taken_for_ignoring():
@@ -185,7 +185,7 @@ def test_a_loss_that_is_given_one_may_ignore_it():
     w = tf.Variable([1.0, 2.0])
     with tapemagic.check(quiet=True):
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(deaf(w * 2))
+            loss = tf.reduce_sum(ignores_upstream(w * 2))
         tape.gradient(loss, w)
     assert [finding.severity for finding in tapemagic.last_report().findings] == ["note"]
 

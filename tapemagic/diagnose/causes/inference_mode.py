@@ -17,15 +17,15 @@ from tapemagic.fixes import Draft, Fix, Unsafe, actions, need
 from tapemagic.source.modules import Modules
 from tapemagic.source.walk import parameters
 from tapemagic.trace import Line
-from tapemagic.trace.layers import LayerCall, Untold
+from tapemagic.trace.layers import InferenceRun, LayerCall
 
-_UNTOLD = Effect("warning", "{} are trained in inference mode")
+_IN_INFERENCE = Effect("warning", "{} are trained in inference mode")
 
 
 class _Suspect(NamedTuple):
     scene: Scene
     call: LayerCall
-    layers: list[tuple[Untold, int]]  # each with the sources that it belongs to
+    layers: list[tuple[InferenceRun, int]]  # each with the sources that it belongs to
 
 
 class InferenceMode(LayerCause):
@@ -62,14 +62,14 @@ class InferenceMode(LayerCause):
         self._suspects: dict[tuple[int, Line], _Suspect] = {}
 
     def examine(self, scene: Scene) -> Sequence[Claim]:
-        calls = [call for call in self.calls_in(scene) if call.untold]
+        calls = [call for call in self.calls_in(scene) if call.inference_runs]
         if not calls:
             return ()
         reads = Reads(scene)
         for call in calls:
             layers = [
                 (each, sources)
-                for each in call.untold
+                for each in call.inference_runs
                 if all(_hands_on(self.check.modules, line) for line in each.handed_at)
                 and (sources := _sources(reads, call, each))
             ]
@@ -88,7 +88,7 @@ class InferenceMode(LayerCause):
                 wording, calls = _wording(scene, call, found), on_line[call.line.filename, call.line.number]
                 calls.append(call)
                 yield self.claim(
-                    scene, _UNTOLD, sources, wording, line=call.line, topic=self.code, detail=calls
+                    scene, _IN_INFERENCE, sources, wording, line=call.line, topic=self.code, detail=calls
                 )
 
     def fix(self, claim: Claim) -> Fix:
@@ -124,7 +124,7 @@ def _is_kept_from_it(scene: Scene, call: LayerCall) -> bool:
     return scene.trace.stock_call and not (call.callee or call.takes_training) and call.defined_at is not None
 
 
-def _sources(reads: Reads, call: LayerCall, layer: Untold) -> int:
+def _sources(reads: Reads, call: LayerCall, layer: InferenceRun) -> int:
     own = reads.sources(call, layer.run.weights)
     return own if layer.normalises and layer.run.weights else reads.beside(call, layer.run, after=True)
 
@@ -150,7 +150,7 @@ def _hands_on(modules: Modules, line: Line) -> bool:
     return bool(given) and not is_rebound and all(ast.unparse(each) == "training" for each in given)
 
 
-def _wording(scene: Scene, call: LayerCall, layers: Sequence[Untold]) -> Wording:
+def _wording(scene: Scene, call: LayerCall, layers: Sequence[InferenceRun]) -> Wording:
     names = list(dict.fromkeys(each.run.name for each in layers))
     effects = {
         True: "a BatchNorm uses its stored statistics and never updates them",

@@ -133,7 +133,7 @@ class LeftOut(Cause):
     def _hidden(self, claim: Claim, scene: Scene, subject: Subject) -> Claim | None:
         """A warning, where the call asks for the weights of a model that does not know of this one."""
         held = self._untracked.get(subject.identity) if isinstance(subject.identity, int) else None
-        if held is None or self.check.evidence(Updates).life(subject).last:
+        if held is None or self.check.evidence(Updates).writes_of(subject).last:
             return None
         if held.beside.isdisjoint(each.identity for each in scene.trace.sources):
             return None

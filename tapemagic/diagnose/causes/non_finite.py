@@ -10,8 +10,8 @@ from typing import Any
 from tapemagic.diagnose.calls import Call, Step
 from tapemagic.diagnose.cause import Cause, Check, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
-from tapemagic.diagnose.evidence.updates import Spoiled, Updates
-from tapemagic.diagnose.flow.nan_births import Origins
+from tapemagic.diagnose.evidence.updates import NonFiniteWrite, Updates
+from tapemagic.diagnose.flow.nan_births import NanBirths
 from tapemagic.diagnose.flow.reach import members
 from tapemagic.diagnose.wording import naming, non_finite
 from tapemagic.fixes import Draft, Fix, guards, need
@@ -59,8 +59,8 @@ class NonFinite(Cause):
         super().__init__(check)
         self._claims: dict[Call, list[Claim]] = defaultdict(list)
         self._overflows: dict[Call, int] = defaultdict(int)  # in a row
-        self._spoiled_between: list[Spoiled] = []  # by an update that was not sampled
-        self._weights_are_spoiled = False
+        self._unsampled_writes: list[NonFiniteWrite] = []  # by an update that was not sampled
+        self._weights_are_non_finite = False
 
     def follow(self, step: Step) -> None:
         bad, loss = step.non_finite, step.readings.loss
@@ -72,10 +72,10 @@ class NonFinite(Cause):
                 self._follow_target(step, loss)
 
     def conclude(self) -> Iterator[Claim]:
-        spoiled = [*self.check.evidence(Updates).spoiled.values(), *self._spoiled_between]
-        yield from map(self._of_update, spoiled)
+        bad = [*self.check.evidence(Updates).non_finite.values(), *self._unsampled_writes]
+        yield from map(self._of_update, bad)
         for claims in self._claims.values():
-            yield from (claim for claim in claims if not (spoiled and _comes_from_weights(claim)))
+            yield from (claim for claim in claims if not (bad and _comes_from_weights(claim)))
 
     def fix(self, claim: Claim) -> Fix | None:
         op, edit = need(claim.detail)
@@ -97,43 +97,45 @@ class NonFinite(Cause):
             if self._overflows[call] < _SCALING_PATIENCE:
                 return
         earlier = self._claims[call]
-        if earlier or self._weights_are_spoiled:
+        if earlier or self._weights_are_non_finite:
             claims = [each for each in claims if not _comes_from_weights(each)]
         elif step.number > 1:
-            self._note_spoiled_weights(step)
+            self._note_non_finite_weights(step)
         if readings.thorough or not earlier:
             earlier += claims
         call.ever_non_finite |= bad
-        self._weights_are_spoiled = True
+        self._weights_are_non_finite = True
 
     def _follow_target(self, step: Step, loss: float) -> None:
         trace = step.scene.trace
         is_scalar = all(trace.nodes[target].shape == () for target in trace.targets)
         # An Inf among many values is a mask, and one under loss scaling an overflow that is meant.
-        if not self._weights_are_spoiled and (math.isnan(loss) or (is_scalar and not trace.loss_scaled)):
+        if not self._weights_are_non_finite and (math.isnan(loss) or (is_scalar and not trace.loss_scaled)):
             message = f"{step.scene.target} is {'NaN' if math.isnan(loss) else 'Inf'}"
             self._claims[step.call] = [
                 dataclasses.replace(each, wording=dataclasses.replace(each.wording, message=message))
                 for each in self._locate(step, _IN_TARGET, 0)
             ]
 
-    def _note_spoiled_weights(self, step: Step) -> None:
+    def _note_non_finite_weights(self, step: Step) -> None:
         """Every measured gradient was finite, so a source that holds NaN got it from a write."""
-        updates, origins = self.check.evidence(Updates), Origins(step.scene, step.readings)
+        updates, origins = self.check.evidence(Updates), NanBirths(step.scene, step.readings)
         for position in members(origins.bad_sources()):
             subject = step.scene.subjects[position]
-            life = updates.life(subject)
-            writes = tuple(life.by_line.values())
-            if life.last and any(each.is_own for each in writes) and subject not in updates.spoiled:
-                self._spoiled_between.append(
-                    Spoiled(subject, step.call, step.number - 1, life.last, writes, step.readings.steps == 1)
+            written = updates.writes_of(subject)
+            writes = tuple(written.by_line.values())
+            if written.last and any(each.is_own for each in writes) and subject not in updates.non_finite:
+                self._unsampled_writes.append(
+                    NonFiniteWrite(
+                        subject, step.call, step.number - 1, written.last, writes, step.readings.steps == 1
+                    )
                 )
 
     def _locate(self, step: Step, effect: Effect, sources: int) -> list[Claim]:
         scene, readings = step.scene, step.readings
         more: dict[str, Any] = {"step": step.number, "readings": readings}
         claims = []
-        for index, mask in sorted(Origins(scene, readings).of(sources).items()):
+        for index, mask in sorted(NanBirths(scene, readings).of(sources).items()):
             suspects = non_finite.suspects_in(scene, index, mask)
             if len(suspects) == 1:
                 claims.append(
@@ -176,9 +178,9 @@ class NonFinite(Cause):
         )
         return claims or [self.claim(scene, effect, sources, unplaced, **more)]
 
-    def _of_update(self, spoiled: Spoiled) -> Claim:
-        scene, write = spoiled.call.last, spoiled.write
-        others = [each.line for each in spoiled.suspects if each.line and each.line != write.line]
+    def _of_update(self, bad: NonFiniteWrite) -> Claim:
+        scene, write = bad.call.last, bad.write
+        others = [each.line for each in bad.suspects if each.line and each.line != write.line]
         label, why = (
             "finite weights go in, and NaN or Inf comes out",
             "every gradient up to this update was finite",
@@ -191,15 +193,15 @@ class NonFinite(Cause):
             if each.optimizer
             else f"look for a division or a root in {'each write' if others else 'this update'}, "
             "and add a small constant where its operand can be 0"
-            for each in spoiled.suspects
+            for each in bad.suspects
         )
         fix = "; and ".join(dict.fromkeys(fixes))
-        if not spoiled.was_measured:
+        if not bad.was_measured:
             why = "it began on a step that was not measured, whose gradient may have been NaN or Inf already"
             fix = "run the step eagerly under the check, which measures each gradient and names the op"
         wording = Wording(label, why, fix, tuple(("it is also written here", each) for each in others))
         line = write.line or scene.trace.line
-        return Claim(self.code, _IN_UPDATE, (spoiled.subject,), line, wording, scene, step=spoiled.step)
+        return Claim(self.code, _IN_UPDATE, (bad.subject,), line, wording, scene, step=bad.step)
 
 
 def _is_overflow(claim: Claim) -> bool:
@@ -219,6 +221,6 @@ def _is_overflow(claim: Claim) -> bool:
 def _comes_from_weights(claim: Claim) -> bool:
     """Whether it only shows what an earlier step wrote into the variables."""
     assert claim.scene and claim.readings
-    nodes, origins = claim.scene.nodes, Origins(claim.scene, claim.readings)
+    nodes, origins = claim.scene.nodes, NanBirths(claim.scene, claim.readings)
     given = [each for index in claim.nodes for each in (index, *nodes[index].inputs)]
     return not claim.nodes or any(map(origins.bad_read, given))

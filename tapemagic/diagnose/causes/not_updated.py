@@ -127,7 +127,9 @@ class NotUpdated(Cause):
                     explained.add(identity)
                     yield self._of_gap(call, gap, severity, steps)
         for fit in self._idle_fits.values():
-            if fit.variables and not any(self._updates.life_of(each.identity).last for each in fit.variables):
+            if fit.variables and not any(
+                self._updates.writes_of_identity(each.identity).last for each in fit.variables
+            ):
                 explained.update(each.identity for each in fit.variables)
                 is_declared = any(each.identity in declared for each in fit.variables)
                 yield self._of_fit(fit, "error" if is_declared else "warning")
@@ -207,15 +209,15 @@ class NotUpdated(Cause):
 
     def _of_declared(self, variable: Variable, holder: str) -> Claim | None:
         updates = self._updates
-        subject, life = updates.subject_of(variable, holder), updates.life_of(variable.identity)
+        subject, written = updates.subject_of(variable, holder), updates.writes_of_identity(variable.identity)
         asking = [call for call in updates.asking(subject) if call.steps]
         fed = [call for call in asking if _gives_gradient(call, subject)]
-        by_optimizer = bool(life.last and life.last.optimizer)
-        if life.has_changed and (fed or (by_optimizer and not asking)):
+        by_optimizer = bool(written.last and written.last.optimizer)
+        if written.has_changed and (fed or (by_optimizer and not asking)):
             return None
         if fed:
             call = fed[-1]
-            write = life.steps[call].last if call in life.steps else None
+            write = written.steps[call].last if call in written.steps else None
             wording = Wording(
                 "this update leaves it as it was" if write else "its gradient is applied nowhere",
                 "it is in `trains`, and kept every bit of its value" + _at_rate(write),

@@ -86,7 +86,7 @@ class OptimizerRebuilt(Cause):
             subjects = tuple(filter(None, map(self.check.subjects.get, sorted(series.last.variables))))
             if series.count < _FEWEST or line in self._lasting or not subjects:
                 continue
-            others = (updates.life(each).others for each in subjects)
+            others = (updates.writes_of(each).others for each in subjects)
             is_reset = all(each and each.count > 1 and not each.last.bounded for each in others)
             optimizer = series.last.optimizer
             wording = Wording(

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.evidence.proof import Proofs, percent
-from tapemagic.diagnose.evidence.proof_customs import DeafCall, Written, deaf_calls, written_at
+from tapemagic.diagnose.evidence.proof_customs import DeafCall, Written, calls_ignoring_upstream, written_at
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.wording.prose import listed, quoted
 from tapemagic.tf import ops
@@ -68,7 +68,7 @@ class WrongGradient(Cause):
     )
 
     def examine(self, scene: Scene) -> Iterator[Claim]:
-        for call in deaf_calls(scene):
+        for call in calls_ignoring_upstream(scene):
             is_harmless = all(_receives_ones(scene, index) for index in call.nodes)
             yield self.claim(
                 scene,

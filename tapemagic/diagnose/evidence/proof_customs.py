@@ -150,7 +150,7 @@ def written_at(line: Line | None, modules: Modules) -> Written | None:
     return Written(module, found[0]) if len(found) == 1 else None
 
 
-def deaf_calls(scene: Scene) -> Iterator[DeafCall]:
+def calls_ignoring_upstream(scene: Scene) -> Iterator[DeafCall]:
     """The hand-written gradients on the way to a source that ignore the gradient that they are given."""
     flow, nodes = scene.flow, defaultdict(list)
     for index, node in enumerate(scene.nodes):

@@ -62,18 +62,18 @@ class Gaps(Evidence):
     def of(self, call: Call) -> Iterator[Gap]:
         """For the variables that get a gradient from it, and that no call has changed."""
         scene, updates = call.last, self._updates
-        idle = [at for at, each in enumerate(call.subjects) if not updates.life(each).has_changed]
+        idle = [at for at, each in enumerate(call.subjects) if not updates.writes_of(each).has_changed]
         rows = call.history.rows() if idle else []
         for position in idle:
             subject = call.subjects[position]
-            life, node = updates.life(subject), scene.nodes[scene.trace.sources[position].node]
+            written, node = updates.writes_of(subject), scene.nodes[scene.trace.sources[position].node]
             norms = [norm for row in rows if (norm := row.norms[position])]
             if node.kind != "variable" or not norms or not all(map(math.isfinite, norms)):
                 continue
-            if call in life.steps:
-                gap = self._without_effect(call, position, life.steps[call], norms[-1], node.dtype)
+            if call in written.steps:
+                gap = self._without_effect(call, position, written.steps[call], norms[-1], node.dtype)
             else:
-                gap = self._without_step(call, position) if node.trainable and life.last is None else None
+                gap = self._without_step(call, position) if node.trainable and written.last is None else None
             if gap:
                 yield gap
 
@@ -104,29 +104,29 @@ class Gaps(Evidence):
         step = last * min(norm, math.sqrt(elements)) if rate and last else last
         if step and step <= _RESOLUTION.get(dtype, 0) * size:
             return Gap(subject, "rounding", is_long, write)
-        lives = [self._updates.life(each) for each in call.subjects]
+        histories = [self._updates.writes_of(each) for each in call.subjects]
         # An unknown schedule may be warming up, but then a variable that is 0 would show the smallest step.
-        has_zeros = any(each.last and each.last.change and not each.last.change.before for each in lives)
+        has_zeros = any(each.last and each.last.change and not each.last.change.before for each in histories)
         may_warm_up = rate is not None and rate.scheduled and rate.now is None and not has_zeros
-        is_certain = is_long and not may_warm_up and not any(each.has_changed for each in lives)
+        is_certain = is_long and not may_warm_up and not any(each.has_changed for each in histories)
         return Gap(subject, "no-effect", is_certain, write)
 
     def _without_step(self, call: Call, position: int) -> Gap | None:
         updates, subject = self._updates, call.subjects[position]
-        life = updates.life(subject)
-        if stray := life.strays.get(call):
+        written = updates.writes_of(subject)
+        if stray := written.strays.get(call):
             # A solver subtracts products with the Hessian from vectors of its own.
             may_solve = not stray.last.optimizer and any(each.derivative for each in call.last.nodes)
             return Gap(subject, "stray", stray.count >= _FEWEST_SAMPLES and not may_solve, stray.last)
         if lines := next((lines for at, lines in self._discarded.items() if is_at(call, at)), None):
             return Gap(subject, "discarded", True, lines=tuple(lines))
         code = self.check.modules[call.first.line.filename]
-        stepped = [each for each in map(updates.life, call.subjects) if call in each.steps]
+        stepped = [each for each in map(updates.writes_of, call.subjects) if call in each.steps]
         if stepped:
             samples = stepped[0].steps[call]
             is_by_choice = (
                 (samples.last.optimizer is None and samples.last.direction == "ascent")
-                or (life.is_stored and not stepped[0].is_stored)
+                or (written.is_stored and not stepped[0].is_stored)
                 or update_code.picks_gradients(code, call, position, samples.last.line)
             )
             return Gap(
@@ -136,7 +136,10 @@ class Gaps(Evidence):
 
     def _never_applied(self, call: Call, subject: Subject) -> Gap | None:
         """A loop may well take gradients and apply none, so this needs a sign that it meant to."""
-        code, is_stored = self.check.modules[call.first.line.filename], self._updates.life(subject).is_stored
+        code, is_stored = (
+            self.check.modules[call.first.line.filename],
+            self._updates.writes_of(subject).is_stored,
+        )
         if self._has_applied or any(map(self._updates.is_training, self.check.calls)):
             return None  # beside real training, it is analysis
         if counter := call.first.compiled and update_code.counter_before_update(code, call):

@@ -70,8 +70,8 @@ class Runaways(Evidence):
             levels = [
                 each for each in map(_level, (*course.early, *course.late)) if math.isfinite(each.gradient)
             ]
-            lives = map(self.check.evidence(Updates).life, call.subjects)
-            samples = [each.steps[call] for each in lives if call in each.steps]
+            histories = map(self.check.evidence(Updates).writes_of, call.subjects)
+            samples = [each.steps[call] for each in histories if call in each.steps]
             is_long = len(levels) > (1 if course.has_overflowed else _EARLY)
             if samples and is_long and _runs_away(call, levels, samples):
                 yield Runaway(call, levels[0], levels[-1], _is_rate_rising(samples[0]))

@@ -45,7 +45,7 @@ class Samples:
 
 
 @dataclass
-class Life:
+class WriteHistory:
     """What was written to a variable since its first gradient."""
 
     last: Write | None = None
@@ -57,7 +57,7 @@ class Life:
     is_stored: bool = False  # its gradient went into a buffer
 
 
-class Spoiled(NamedTuple):
+class NonFiniteWrite(NamedTuple):
     """An update made a finite variable NaN or Inf, and every gradient measured up to then was finite."""
 
     subject: Subject
@@ -72,8 +72,8 @@ class Updates(Evidence):
     def __init__(self, check: Check) -> None:
         super().__init__(check)
         self.expected = Expected((), (), None)
-        self.spoiled: dict[Subject, Spoiled] = {}
-        self._lives: dict[int, Life] = {}
+        self.non_finite: dict[Subject, NonFiniteWrite] = {}
+        self._histories: dict[int, WriteHistory] = {}
         self._asking: dict[Subject, list[Call]] = defaultdict(list)
         self._ran_at: dict[Call, int] = {}
         self._clock = itertools.count()
@@ -86,19 +86,21 @@ class Updates(Evidence):
     def trained(self, call: Call) -> int:
         """The mask of the sources that are updated with its gradients."""
         call = call.primary
-        return mask_of(at for at, each in enumerate(call.subjects) if call in self.life(each).steps)
+        return mask_of(at for at, each in enumerate(call.subjects) if call in self.writes_of(each).steps)
 
     def last_step(self, call: Call) -> Write | None:
         """The latest sampled update made with its gradients: its line, optimizer, rate and direction."""
-        lives = (self.life(each).steps.get(call.primary) for each in call.subjects)
-        found = [each.last for each in lives if each]
+        histories = (self.writes_of(each).steps.get(call.primary) for each in call.subjects)
+        found = [each.last for each in histories if each]
         return next((each for each in found if each.direction), found[0] if found else None)
 
-    def life(self, subject: Subject) -> Life:
-        return self.life_of(subject.identity) if isinstance(subject.identity, int) else Life()
+    def writes_of(self, subject: Subject) -> WriteHistory:
+        return (
+            self.writes_of_identity(subject.identity) if isinstance(subject.identity, int) else WriteHistory()
+        )
 
-    def life_of(self, identity: int) -> Life:
-        return self._lives.get(identity) or Life()
+    def writes_of_identity(self, identity: int) -> WriteHistory:
+        return self._histories.get(identity) or WriteHistory()
 
     def asking(self, subject: Subject) -> list[Call]:
         return self._asking.get(subject, [])
@@ -112,7 +114,7 @@ class Updates(Evidence):
         if call not in self._ran_at and call.primary is call:
             for subject in call.subjects:
                 if not self._asking[subject] and isinstance(subject.identity, int):
-                    self._lives.pop(subject.identity, None)  # it was only given a starting value
+                    self._histories.pop(subject.identity, None)  # it was only given a starting value
                 self._asking[subject].append(call)
         self._ran_at[call] = next(self._clock)
 
@@ -124,8 +126,8 @@ class Updates(Evidence):
             for identity in event.changed:
                 self._kept(identity).has_changed = True
             for identity in event.non_finite:
-                life = self.life_of(identity)
-                self._note_spoiled(life.last, life.by_line.values())
+                written = self.writes_of_identity(identity)
+                self._note_non_finite(written.last, written.by_line.values())
         elif isinstance(event, Expected):
             self.expected = event
 
@@ -135,18 +137,18 @@ class Updates(Evidence):
         return dataclasses.replace(shown, sources=tuple(sources))
 
     def _annotated(self, call: Call, subject: Subject, source: Source, steps: tuple[int, ...]) -> Source:
-        life = self.life(subject)
-        if life.last is None:
+        written = self.writes_of(subject)
+        if written.last is None:
             is_left = self.is_training(call) and isinstance(subject.identity, int)
             return dataclasses.replace(source, updated=False, update=0.0) if is_left else source
-        samples = life.steps.get(call) or (None if life.steps else life.others)
+        samples = written.steps.get(call) or (None if written.steps else written.others)
         ratios = {step: _ratio(change) for step, change in samples.changes.items()} if samples else {}
         # A thinned history shows a sample at the next step that it kept.
         shown = {next((each for each in steps if each >= step), 0): ratio for step, ratio in ratios.items()}
-        last = next(reversed(ratios.values()), None if life.has_changed else 0.0)
+        last = next(reversed(ratios.values()), None if written.has_changed else 0.0)
         return dataclasses.replace(
             source,
-            updated=life.has_changed,
+            updated=written.has_changed,
             update=last if last is None or math.isfinite(last) else None,
             update_history=tuple(as_measure(shown.get(step)) for step in steps) if shown else (),
         )
@@ -154,38 +156,39 @@ class Updates(Evidence):
     def _add(self, write: Write, together: Sequence[Write]) -> None:
         """A compiled step's writes are measured `together`."""
         identity = write.variable.identity
-        life, subject = self._kept(identity), self.check.subjects.get(identity)
-        life.last, life.has_changed = write, life.has_changed or write.has_changed
-        life.by_line[write.line] = write
+        written, subject = self._kept(identity), self.check.subjects.get(identity)
+        written.last, written.has_changed = write, written.has_changed or write.has_changed
+        written.by_line[write.line] = write
         calls = {call for each in write.gradients if each.source == identity for call in self._calls_of(each)}
         latest = max(self.asking(subject), key=self._ran_at.__getitem__, default=None) if subject else None
         if latest and write.optimizer and not write.gradients:  # they came by a way that was not seen
             calls = {latest}
         for call in calls:
-            life.steps.setdefault(call, Samples(write, write)).add(write, call.steps)
+            written.steps.setdefault(call, Samples(write, write)).add(write, call.steps)
         self._training |= calls
         if not calls:
-            life.others = life.others or Samples(write, write)
-            life.others.add(write, latest.steps if latest else 0)
+            written.others = written.others or Samples(write, write)
+            written.others.add(write, latest.steps if latest else 0)
             self._note_others(write)
         if write.change and math.isfinite(write.change.before) and not math.isfinite(write.change.after):
-            self._note_spoiled(write, (each for each in together if each.variable.identity == identity))
+            self._note_non_finite(write, (each for each in together if each.variable.identity == identity))
 
     def _note_others(self, write: Write) -> None:
         for gradient in write.gradients:
-            life = self._kept(gradient.source)
-            life.is_stored |= not write.is_stray
+            written = self._kept(gradient.source)
+            written.is_stored |= not write.is_stray
             for call in self._calls_of(gradient) if write.is_stray else ():
-                life.strays.setdefault(call, Samples(write, write)).add(write, call.steps)
+                written.strays.setdefault(call, Samples(write, write)).add(write, call.steps)
                 self._training |= {call} if write.optimizer else set()
 
-    def _note_spoiled(self, write: Write | None, suspects: Iterable[Write]) -> None:
+    def _note_non_finite(self, write: Write | None, suspects: Iterable[Write]) -> None:
         subject = self.check.subjects.get(write.variable.identity) if write else None
-        calls = list(self.life(subject).steps) if subject else []
+        calls = list(self.writes_of(subject).steps) if subject else []
         if write and subject and calls and all(map(_stayed_finite, self.check.calls)):
             call = max(calls, key=self._ran_at.__getitem__)
-            self.spoiled.setdefault(
-                subject, Spoiled(subject, call, call.steps, write, tuple(suspects), not call.ends_unmeasured)
+            self.non_finite.setdefault(
+                subject,
+                NonFiniteWrite(subject, call, call.steps, write, tuple(suspects), not call.ends_unmeasured),
             )
 
     def _calls_of(self, gradient: Gradient) -> Iterator[Call]:
@@ -194,12 +197,14 @@ class Updates(Evidence):
         if calls:
             yield max(calls, key=self._ran_at.__getitem__)
 
-    def _kept(self, identity: int) -> Life:
-        if identity not in self._lives and len(self._lives) >= _MOST_VARIABLES:
-            newest = set(list(self._lives)[-_MOST_VARIABLES // 4 :])
+    def _kept(self, identity: int) -> WriteHistory:
+        if identity not in self._histories and len(self._histories) >= _MOST_VARIABLES:
+            newest = set(list(self._histories)[-_MOST_VARIABLES // 4 :])
             is_known = self.check.subjects.get
-            self._lives = {key: each for key, each in self._lives.items() if key in newest or is_known(key)}
-        return self._lives.setdefault(identity, Life())
+            self._histories = {
+                key: each for key, each in self._histories.items() if key in newest or is_known(key)
+            }
+        return self._histories.setdefault(identity, WriteHistory())
 
 
 def is_at(call: Call, line: Line) -> bool:

@@ -10,7 +10,7 @@ from tapemagic.tf import ops
 from tapemagic.trace import Node, Readings
 
 
-class Origins:
+class NanBirths:
     def __init__(self, scene: Scene, readings: Readings) -> None:
         self._flow = scene.flow
         self._nodes = scene.nodes
@@ -39,11 +39,11 @@ class Origins:
         flow = self._flow
         found: dict[int, int] = defaultdict(int)
         for index, (received, passed) in self._readings.backflow.items():
-            spoiled = 0
+            non_finite = 0
             for given, size in passed.items():
-                spoiled |= 0 if math.isfinite(size) else flow.live[given] & sources
-            if spoiled and math.isfinite(received):
-                found[self._behind(index)] |= spoiled
+                non_finite |= 0 if math.isfinite(size) else flow.live[given] & sources
+            if non_finite and math.isfinite(received):
+                found[self._behind(index)] |= non_finite
         if found:
             return found
         # No backward op was caught, so the last bad value that was kept must do.

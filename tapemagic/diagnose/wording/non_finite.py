@@ -6,7 +6,7 @@ import math
 from typing import Literal, NamedTuple
 
 from tapemagic.diagnose.claims import Wording
-from tapemagic.diagnose.flow.nan_births import Origins
+from tapemagic.diagnose.flow.nan_births import NanBirths
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.wording import naming
 from tapemagic.diagnose.wording.prose import quoted
@@ -38,7 +38,7 @@ def account_of(scene: Scene, readings: Readings, index: int, in_target: bool) ->
     node, own = scene.nodes[index], readings.spreads.get(index)
     if node.derivative:
         return _in_derivative(scene, node)
-    bad_input = next(filter(Origins(scene, readings).is_bad, node.inputs), None)
+    bad_input = next(filter(NanBirths(scene, readings).is_bad, node.inputs), None)
     if bad_input is not None:
         return Account(_in_data(scene, readings, index, bad_input))
     action, at = naming.action(scene, node), _input_range(readings, node)

@@ -90,7 +90,7 @@ class CheckedFunction:
                 self._read_results(each, run.function, results)
             elif raised and not each.handed_on:
                 self._hand_on(each, _blank(each, Gap("function-raised")))
-            made = each.handed_on + (self._measuring.owed if self._measuring else 0)
+            made = each.handed_on + (self._measuring.unreported_steps if self._measuring else 0)
             self._state.run(each.key, made - each.made)
             each.made = made
 
@@ -115,9 +115,9 @@ class CheckedFunction:
             self._gap = Gap("unrepeatable-op", detail=str(error))
         else:
             self._gap = Gap("copy-failed", detail=type(error).__name__)
-            owed, self._measuring = self._measuring and self._measuring.owed, None
-            for each in self.calls if owed else ():
-                self._hand_on(each, _blank(each, self._gap, owed or 0))
+            unreported_steps, self._measuring = self._measuring and self._measuring.unreported_steps, None
+            for each in self.calls if unreported_steps else ():
+                self._hand_on(each, _blank(each, self._gap, unreported_steps or 0))
                 self._tell_gap(each)
 
     def _elements(self, position: int) -> list[list[Tensor]] | None:

@@ -33,7 +33,7 @@ class Measuring:
         hand_on: Callable[[RunningCall, Readings], None],
     ) -> None:
         self.meter = Meter(function, args, calls)
-        self.owed = 0  # steps that ran since the last measured one
+        self.unreported_steps = 0  # steps that ran since the last measured one
         self.start: Start | None = None  # of the run that is under way
         self._repeater = Repeater(self.meter)
         self._calls = calls
@@ -45,7 +45,7 @@ class Measuring:
         self._every_run |= self._repeats and not self.meter.has_feeds
         self._room = _HELD_BYTES_IF_SPARSE if outline.has_sparse_access(function.graph) else _HELD_BYTES
         self._holds_values = True
-        self._steps = self._spoiled = self._bad_results = 0
+        self._steps = self._non_finite_count = self._bad_results = 0
         self._next_due = 1
         self._is_urgent = False
         self._latest: dict[RunningCall, Readings] = {}
@@ -62,11 +62,13 @@ class Measuring:
         self.start = start
         if start and number == 1:
             self._holds_values = self.meter.bytes_in(start) <= self._room
-        elif start and start.spoiled > self._spoiled:  # by the latest run of this function, or of another
+        elif (
+            start and start.non_finite_count > self._non_finite_count
+        ):  # by the latest run of this function, or of another
             self.settle(went_bad=True)
             settle_all()
             due = True
-        self._spoiled = start.spoiled if start else self._spoiled
+        self._non_finite_count = start.non_finite_count if start else self._non_finite_count
         self._unmeasured, self._is_urgent = None, False
         return due
 
@@ -81,36 +83,37 @@ class Measuring:
         went_bad, self._bad_results = bad > self._bad_results, bad
         self._steps += steps
         if start is None:
-            self.owed += steps
+            self.unreported_steps += steps
             self._is_urgent = went_bad
             return
         ended = Ended(start, steps, unkept, raised)
         if run.measured or went_bad or raised:
             self._measure_now(run, ended, went_bad)
         else:
-            self.owed += steps
+            self.unreported_steps += steps
             self._unmeasured = ended
 
     def settle(self, went_bad: bool = False) -> None:
         """Measures the latest run after all."""
         run, self._unmeasured = self._unmeasured, None
         if run and run.steps:
-            self.owed -= run.steps
+            self.unreported_steps -= run.steps
             self._measure(run, True, lambda: went_bad)
 
     def finish(self) -> bool:
         """Counts the last steps, and tells whether each zero and NaN that was seen had a close look."""
         self.settle()
-        for call, readings in self._latest.items() if self.owed else ():
+        for call, readings in self._latest.items() if self.unreported_steps else ():
             self._hand_on(
-                call, Readings(readings.norms, readings.loss, steps=self.owed, is_carried_over=True)
+                call,
+                Readings(readings.norms, readings.loss, steps=self.unreported_steps, is_carried_over=True),
             )
-        self.owed = 0
+        self.unreported_steps = 0
         return not (self._repeater.unplaced or self._is_urgent)
 
     def _measure_now(self, run: Run, ended: Ended, bad_result: bool) -> None:
         def went_bad() -> bool:
-            return bad_result or self.meter.start(run.args).spoiled > ended.start.spoiled
+            return bad_result or self.meter.start(run.args).non_finite_count > ended.start.non_finite_count
 
         self._measure(ended, bad_result or is_sampled(run.number), went_bad)
 
@@ -122,10 +125,15 @@ class Measuring:
             self._repeater.unplaced |= bool(run.unkept)
         for call, steps in zip(self._calls, found.steps, strict=True):
             for position, readings in enumerate(steps):
-                owed = 0 if position else self.owed
-                self._hand_on(call, dataclasses.replace(readings, steps=1 + owed) if owed else readings)
+                unreported_steps = 0 if position else self.unreported_steps
+                self._hand_on(
+                    call,
+                    dataclasses.replace(readings, steps=1 + unreported_steps)
+                    if unreported_steps
+                    else readings,
+                )
                 self._latest[call] = readings
-        self.owed = run.unkept + (0 if any(counts) else self.owed)
+        self.unreported_steps = run.unkept + (0 if any(counts) else self.unreported_steps)
 
 
 def _due_after(number: int) -> int:

@@ -15,10 +15,10 @@ from tapemagic.record.building.builder import NodeBuilder
 from tapemagic.record.building.finishing import Ends, Source, finish
 from tapemagic.record.building.lost_sources import Use, dead_ends, is_result
 from tapemagic.record.eager.readings import StepMeter
-from tapemagic.record.eager.structures import Blocked, Known, Structure, Structures
+from tapemagic.record.eager.structures import Blocked, BuiltTrace, Structure, Structures
 from tapemagic.record.history.slicing import Lookback, fingerprint
 from tapemagic.record.history.values import Tape, Value
-from tapemagic.record.numpy.boundary import Border
+from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.parts import Part, Step, StepResult
 from tapemagic.record.request import Request, is_numpy_data
 from tapemagic.record.sampling import is_sampled
@@ -56,10 +56,10 @@ class _CallLine:
 
 
 class EagerCalls:
-    def __init__(self, state: State, border: Border, parts: Sequence[Part]) -> None:
+    def __init__(self, state: State, boundary: NumpyBoundary, parts: Sequence[Part]) -> None:
         self._parts = parts
         self._state = state
-        self._border = border
+        self._boundary = boundary
         self._lines: dict[tuple[Line, int], _CallLine] = defaultdict(_CallLine)
 
     def forget(self) -> None:
@@ -94,7 +94,7 @@ class EagerCalls:
         with state.lock:
             reported = self._report(step, at, structure, meter, gradients)
         at.plan_next(meter, step.thorough)
-        at.last_call = self._border.step_began = state.provenance.tick()
+        at.last_call = self._boundary.step_began = state.provenance.tick()
         tape.calls.append(at.last_call)
         if as_one_step and gradients:
             self._record_results(step, at, gradients)
@@ -120,7 +120,7 @@ class EagerCalls:
     def _target(self, target: Any, request: Request) -> Value:
         provenance = self._state.provenance
         if type(target) is not EagerTensor:
-            return self._border.enter(target, request.site, only_argument=request.target_code)
+            return self._boundary.enter(target, request.site, only_argument=request.target_code)
         value = provenance.of(target)
         is_variable = value in provenance.writes
         return provenance.read(value, request.site, (request.tape,)) if is_variable else value
@@ -153,7 +153,7 @@ class EagerCalls:
 
     def _build(
         self, step: Step, at: _CallLine, meter: StepMeter, lost: tuple[bool, ...] | None, blocked: Blocked
-    ) -> Known:
+    ) -> BuiltTrace:
         request, sources = step.request, step.sources
         ids = [internals.tensor_id(each) for each in request.source_tensors]
         names = request.names({place: at.names[key] for place, key in enumerate(ids) if key in at.names})
@@ -171,7 +171,7 @@ class EagerCalls:
             callers=request.site.callers,
             loss_scaled=meter.scale is not None,
         )
-        return Known(trace, [builder.index[each] for each in step.values])
+        return BuiltTrace(trace, [builder.index[each] for each in step.values])
 
     def _dead_ends(self, step: Step, sources: Sequence[Source]) -> dict[Hashable, tuple[Line, ...]]:
         tape, used = step.request.tape, {each for value in step.values for each in value.inputs}

@@ -14,7 +14,7 @@ from tapemagic.record.history import rules
 from tapemagic.record.history.provenance import OP_LIMIT, RESOURCE
 from tapemagic.record.history.values import SCALAR, ZERO, Site, Tape, Value
 from tapemagic.record.lines.sites import IN_OPTIMIZER
-from tapemagic.record.numpy.boundary import Border
+from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.state import State, ThreadState
 from tapemagic.tf import internals, measure, ops
 from tapemagic.tf.internals import FAST_INPUTS, EagerTensor, Graph, Tensor
@@ -59,9 +59,9 @@ FACTS = _Facts()
 
 
 class EagerOps:
-    def __init__(self, state: State, border: Border, functions: PythonFunctions) -> None:
+    def __init__(self, state: State, boundary: NumpyBoundary, functions: PythonFunctions) -> None:
         self._state = state
-        self._border = border
+        self._boundary = boundary
         self._functions = functions
         self._provenance = state.provenance
         self._sites = state.sites
@@ -94,7 +94,7 @@ class EagerOps:
     def record_training_step(self, args: Sequence[Tensor], written: Sequence[int]) -> None:
         """A compiled one. As in eager code, it ends a step and begins the variables' histories anew."""
         provenance = self._provenance
-        self._border.step_began = provenance.tick()
+        self._boundary.step_began = provenance.tick()
         writes = provenance.writes
         if writes and any(each.dtype != RESOURCE for each in list(writes)):  # `fit` has only made an iterator
             for variable in writes.keys() & {provenance.values.get(id(args[each])) for each in written}:
@@ -214,7 +214,7 @@ class EagerOps:
         elif isinstance(arg, internals.BaseVariable):
             value = self._variable(arg)
         else:
-            value = self._border.enter(arg, site, as_used)
+            value = self._boundary.enter(arg, site, as_used)
             if value is SCALAR and as_used is not None and as_used.dtype.is_floating:
                 value = provenance.of(as_used)
             if value.kind == "constant" and value.shape == () and as_used is not None:
@@ -243,7 +243,7 @@ class EagerOps:
             return
         state = self._state
         with state.lock:
-            roots = [*state.sites.latest_values(), *self._border.sweep(clock)]
+            roots = [*state.sites.latest_values(), *self._boundary.sweep(clock)]
             left = self._provenance.sweep(roots, list(state.pending_tapes))
         if left > OP_LIMIT:
             state.patches.active = False

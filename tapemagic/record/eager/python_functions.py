@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tapemagic.record.history import rules
 from tapemagic.record.history.values import Site, Tape, Value
-from tapemagic.record.numpy.boundary import Border
+from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.state import State
 from tapemagic.tf import internals
 from tapemagic.tf.internals import EagerTensor, Tensor
@@ -19,9 +19,9 @@ _KEPT_BODIES = 64
 
 
 class PythonFunctions:
-    def __init__(self, state: State, border: Border) -> None:
+    def __init__(self, state: State, boundary: NumpyBoundary) -> None:
         self._state = state
-        self._border = border
+        self._boundary = boundary
 
     def attach(self) -> None:
         self._state.patches.observe(internals.PY_FUNCTION, self._on_run)
@@ -66,7 +66,7 @@ class PythonFunctions:
             tensors = [each for each in tf.nest.flatten(outcome.result) if type(each) is EagerTensor]
             bodies[tf.compat.as_str(token)] = (
                 entries,
-                [self._border.returned(function, args, each) for each in tensors],
+                [self._boundary.returned(function, args, each) for each in tensors],
             )
             while len(bodies) > _KEPT_BODIES:
                 del bodies[next(iter(bodies))]

@@ -15,7 +15,7 @@ _CACHED_NODES = 100_000
 Blocked = Mapping[Value, tuple[int, ...]]  # the inputs of each op that its backward step gave nothing
 
 
-class Known(NamedTuple):
+class BuiltTrace(NamedTuple):
     trace: Trace
     positions: list[int]  # of the step's values among the trace's nodes
 
@@ -23,7 +23,7 @@ class Known(NamedTuple):
 @dataclass(eq=False)
 class Structure:
     key: int
-    outcomes: dict[object, Known] = field(default_factory=dict)
+    outcomes: dict[object, BuiltTrace] = field(default_factory=dict)
     # By position among a step's values; None until a whole backward pass has had a close look.
     tame_blocked: dict[int, tuple[int, ...]] | None = None
 
@@ -45,7 +45,7 @@ class Structures:
     def of(self, key: int) -> Structure:
         return self._by_key.get(key) or Structure(key)
 
-    def keep(self, structure: Structure, outcome: object, known: Known) -> None:
+    def keep(self, structure: Structure, outcome: object, known: BuiltTrace) -> None:
         if self._nodes > _CACHED_NODES:
             self._by_key.clear()
             structure.outcomes.clear()

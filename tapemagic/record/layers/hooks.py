@@ -23,7 +23,7 @@ from tapemagic.tf.internals import layers as keras
 from tapemagic.tf.internals.layers import Layer
 from tapemagic.tf.patches import Hook
 from tapemagic.trace import Line
-from tapemagic.trace.layers import AddedLoss, LayerCall, LayerRun, Regularised, Untold
+from tapemagic.trace.layers import AddedLoss, InferenceRun, LayerCall, LayerRun, Regularised
 
 
 class _Running(NamedTuple):
@@ -37,7 +37,7 @@ class _Outermost:
     graph: object  # None in eager code
     start: int
     running: list[_Running] = field(default_factory=list)
-    untold: list[tuple[list[Layer], int, bool, tuple[Line, ...]]] = field(default_factory=list)
+    inference_runs: list[tuple[list[Layer], int, bool, tuple[Line, ...]]] = field(default_factory=list)
     added: list[tuple[list[Layer], int, Line | None]] = field(default_factory=list)
 
     def path(self) -> list[Layer]:
@@ -107,7 +107,9 @@ class LayerHooks(Part):
             outermost.running.append(_Running(layer, traits, handed_at))
             if traits.role and handed_at is not None and _has_two_modes(layer) and not _is_symbolic(args):
                 clock = self._state.provenance.tick()
-                outermost.untold.append((outermost.path(), clock, traits.role == "normalises", handed_at))
+                outermost.inference_runs.append(
+                    (outermost.path(), clock, traits.role == "normalises", handed_at)
+                )
             return (yield None).error is None
         finally:
             del outermost.running[depth:]
@@ -150,7 +152,7 @@ class LayerHooks(Part):
                 Regularised(owner.name, keras.identities(weights))
                 for owner, weights in keras.regularised_weights(layer)
             )
-        if not (outermost.untold or outermost.added or known.regularised):
+        if not (outermost.inference_runs or outermost.added or known.regularised):
             return
         state, traits = self._state, self._traits_of(layer)
         site = state.sites.here()
@@ -168,9 +170,9 @@ class LayerHooks(Part):
                 is_traced=outermost.graph is not None,
                 takes_training=traits.position is not None,
                 defined_at=traits.defined_at,
-                untold=tuple(
-                    Untold(self._run_of(path, at), normalises, handed_at)
-                    for path, at, normalises, handed_at in outermost.untold
+                inference_runs=tuple(
+                    InferenceRun(self._run_of(path, at), normalises, handed_at)
+                    for path, at, normalises, handed_at in outermost.inference_runs
                 ),
                 added=tuple(
                     AddedLoss(self._run_of(path, at), at, line) for path, at, line in outermost.added

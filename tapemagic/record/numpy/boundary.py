@@ -20,7 +20,7 @@ from tapemagic.record.history.values import MEMORY, SCALAR, Site, Value
 from tapemagic.record.lines.sites import IN_KERAS, IN_LAYER, IN_OPTIMIZER, is_user_file
 from tapemagic.record.live.frames import innermost_frames
 from tapemagic.record.numpy.literals import is_literal, is_shape_or_slice
-from tapemagic.record.numpy.origins import Origins
+from tapemagic.record.numpy.origins import ArrayOrigins
 from tapemagic.record.numpy.search import exit_of, value_of
 from tapemagic.record.numpy.step_links import StepLinks
 from tapemagic.record.state import State
@@ -36,12 +36,12 @@ _ARRAYS, _FLOATS = (np.ndarray, np.generic), (float, np.floating)
 _NO_NUMBERS = (type(None), str, bytes, bool)
 
 
-class Border:
+class NumpyBoundary:
     def __init__(self, state: State) -> None:
         self._state = state
         self._provenance = state.provenance
         self._arrays: dict[int, tuple[weakref.ref[Any], Value]] = {}  # what `.numpy()` returned, by id
-        self._walks = Origins(state)
+        self._walks = ArrayOrigins(state)
         self._links = StepLinks(state.provenance)
         self._written_out: dict[Site, bool] = {}
         self._last_integer_exit = 0

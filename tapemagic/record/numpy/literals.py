@@ -9,7 +9,8 @@ from types import FrameType
 import numpy as np
 
 from tapemagic.record.history.values import Site
-from tapemagic.record.lines.sites import IN_KERAS, OWN_FOLDER
+from tapemagic.record.lines.sites import IN_KERAS
+from tapemagic.tf.patches import OWN_FOLDER
 
 _MOST_AXES = 8
 _SEQUENCES, _are_ints = (list, tuple), frozenset([int]).issuperset

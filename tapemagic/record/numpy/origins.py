@@ -14,16 +14,16 @@ from tapemagic.record.history.values import Site, Value
 from tapemagic.record.lines.sites import IN_KERAS
 from tapemagic.record.live.frames import innermost_frames, live_contexts
 from tapemagic.record.live.start import start_of
-from tapemagic.record.numpy.search import Leaves, Plan, Search, last_act, read_by_numpy, values_at
+from tapemagic.record.numpy.search import Leaves, Route, Search, last_act, read_by_numpy, values_at
 from tapemagic.record.state import State
 from tapemagic.source.context import Context, operands
 from tapemagic.source.walk import Step
 
 
-class Origins:
+class ArrayOrigins:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._plans: dict[tuple[Site, Leaves], Plan] = {}
+        self._plans: dict[tuple[Site, Leaves], Route] = {}
         self._from_tensors: set[Site] = set()
 
     def are_none(self, site: Site) -> bool:
@@ -63,11 +63,11 @@ class Origins:
         search.walk(search.walker.of_result(function, args, False))
         return list(search.found)
 
-    def _plan(self, site: Site, leaves_at: Leaves) -> Plan | None:
+    def _plan(self, site: Site, leaves_at: Leaves) -> Route | None:
         plan = self._plans.get((site, leaves_at))
         return plan if plan and plan.known_sites == len(self._state.sites.all) else None
 
-    def _follow(self, plan: Plan) -> list[Value] | None:
+    def _follow(self, plan: Route) -> list[Value] | None:
         """None where an expression did something else this time, so that the walk would go another way."""
         state = self._state
         found: list[Value] = []

@@ -46,7 +46,7 @@ class _Named(NamedTuple):
 
 
 @dataclass
-class Plan:
+class Route:
     known_sites: int
     ran: list[_Ran] = field(default_factory=list)
     named: list[_Named] = field(default_factory=list)
@@ -64,7 +64,7 @@ class Search:
         self._first_cell = start_of(state).first_cell or 0
         self.entries: list[Step[Leaves]] = []
         self.found: dict[Value, None] = {}
-        self.plan = Plan(len(state.sites.all))
+        self.plan = Route(len(state.sites.all))
         self.walker: Walker[Leaves] = Walker(state.modules, running_files(contexts), is_user_file)
 
     def walk(self, starts: Iterable[Step[Leaves]]) -> None:

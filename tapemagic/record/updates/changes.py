@@ -122,9 +122,9 @@ class Followed:
         if value is None:
             return False, False
         changed = not self.has_changed and self._digest != measure.digest(value)
-        spoiled = self.is_finite and not measure.is_finite(value)
-        self.has_changed, self.is_finite = self.has_changed or changed, self.is_finite and not spoiled
-        return changed, spoiled
+        non_finite = self.is_finite and not measure.is_finite(value)
+        self.has_changed, self.is_finite = self.has_changed or changed, self.is_finite and not non_finite
+        return changed, non_finite
 
 
 class Variables:
@@ -152,8 +152,8 @@ class Variables:
 
     def inspect(self) -> Inspected | None:
         found = {each.variable.identity: each.inspect() for each in self}
-        changed, spoiled = (frozenset(key for key in found if found[key][place]) for place in (0, 1))
-        return Inspected(changed, spoiled) if changed or spoiled else None
+        changed, non_finite = (frozenset(key for key in found if found[key][place]) for place in (0, 1))
+        return Inspected(changed, non_finite) if changed or non_finite else None
 
     def clear(self) -> None:
         self._followed.clear()

@@ -15,8 +15,8 @@ from tapemagic.record.state import State
 from tapemagic.record.updates import holders, scopes, stale
 from tapemagic.record.updates.changes import Followed, Sampler, Variables
 from tapemagic.record.updates.eager import IDLE_STEP
-from tapemagic.record.updates.optimizers import UNSEEN, Known, Optimizers
-from tapemagic.record.updates.origins import Origins
+from tapemagic.record.updates.optimizers import UNSEEN, KnownOptimizer, Optimizers
+from tapemagic.record.updates.origins import GradientOrigins
 from tapemagic.record.updates.plans import Flow, Plan, PlannedWrite
 from tapemagic.tf import internals
 from tapemagic.tf.internals import Graph, optimizers
@@ -28,7 +28,7 @@ from tapemagic.trace.updates import Applied, Change, Gradient, IdleFit, Optimize
 @dataclass(eq=False)
 class _Function:
     plan: Plan
-    optimizers: list[Known]
+    optimizers: list[KnownOptimizer]
     traced: stale.Traced
     stock_line: Line | None  # of the `fit` that made its gradient call
     tape: Line | None  # that was opened while it was traced, where it has no gradient call
@@ -40,7 +40,9 @@ class _Function:
 
 
 class CompiledUpdates:
-    def __init__(self, state: State, variables: Variables, origins: Origins, known: Optimizers) -> None:
+    def __init__(
+        self, state: State, variables: Variables, origins: GradientOrigins, known: Optimizers
+    ) -> None:
         self._state = state
         self._variables = variables
         self._origins = origins
@@ -176,7 +178,7 @@ class CompiledUpdates:
         run: Run,
         followed: Followed,
         line: Line | None,
-        described: dict[Known, Optimizer],
+        described: dict[KnownOptimizer, Optimizer],
         change: Change | None,
     ) -> Write:
         key, optimizer, bounded = followed.variable.identity, None, planned.bounded

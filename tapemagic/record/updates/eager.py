@@ -12,8 +12,8 @@ from tapemagic.record.parts import Step
 from tapemagic.record.state import State
 from tapemagic.record.updates import scopes
 from tapemagic.record.updates.changes import Followed, Variables, direction_of
-from tapemagic.record.updates.optimizers import UNSEEN, Known
-from tapemagic.record.updates.origins import STEPS, Origins
+from tapemagic.record.updates.optimizers import UNSEEN, KnownOptimizer
+from tapemagic.record.updates.origins import STEPS, GradientOrigins
 from tapemagic.tf import internals, measure, ops
 from tapemagic.tf.internals import Tensor, optimizers
 from tapemagic.tf.patches import Hook
@@ -25,7 +25,7 @@ _DIRECTION_TRIES = 4
 
 
 class EagerUpdates:
-    def __init__(self, state: State, variables: Variables, origins: Origins) -> None:
+    def __init__(self, state: State, variables: Variables, origins: GradientOrigins) -> None:
         self._state = state
         self._variables = variables
         self._origins = origins
@@ -58,7 +58,7 @@ class EagerUpdates:
                     results.append((gradient, frozenset([Gradient(line, followed.variable.identity)])))
         self._origins.add(line, results)
 
-    def optimizer_step(self, known: Known, pairs: optimizers.Pairs) -> Hook:
+    def optimizer_step(self, known: KnownOptimizer, pairs: optimizers.Pairs) -> Hook:
         state = self._state
         line = state.sites.here().line or state.sites.waiting_line()
         given = [

@@ -16,7 +16,7 @@ from tapemagic.record.updates.changes import Variables
 from tapemagic.record.updates.compiled import CompiledUpdates
 from tapemagic.record.updates.eager import EagerUpdates
 from tapemagic.record.updates.optimizers import Optimizers
-from tapemagic.record.updates.origins import Origins
+from tapemagic.record.updates.origins import GradientOrigins
 from tapemagic.tf import internals
 from tapemagic.tf.import_watch import when_imported
 from tapemagic.tf.internals import Graph, optimizers
@@ -27,7 +27,7 @@ from tapemagic.trace.updates import Emptied
 class UpdateHooks(Part):
     def __init__(self, state: State) -> None:
         super().__init__(state)
-        self._variables, self._origins, self._optimizers = Variables(), Origins(state), Optimizers()
+        self._variables, self._origins, self._optimizers = Variables(), GradientOrigins(state), Optimizers()
         self._eager = EagerUpdates(state, self._variables, self._origins)
         self._compiled = CompiledUpdates(state, self._variables, self._origins, self._optimizers)
         self._settings: object = None

@@ -20,7 +20,7 @@ _STEPS_AHEAD = tuple(4**power for power in range(11))
 
 
 @dataclass(eq=False)
-class Known:
+class KnownOptimizer:
     serial: int
     reference: weakref.ref[Any]
     traced: set[int]  # the variables that it was given while graphs were traced
@@ -55,17 +55,19 @@ _given: weakref.WeakKeyDictionary[Any, tuple[set[int], set[int]]] = weakref.Weak
 
 class Optimizers:
     def __init__(self) -> None:
-        self._known: weakref.WeakKeyDictionary[Any, Known] = weakref.WeakKeyDictionary()
+        self._known: weakref.WeakKeyDictionary[Any, KnownOptimizer] = weakref.WeakKeyDictionary()
         self._serials = itertools.count(1)
 
-    def of(self, optimizer: Any) -> Known:
+    def of(self, optimizer: Any) -> KnownOptimizer:
         known = self._known.get(optimizer)
         if known is None:
             given = _given.setdefault(optimizer, (set(), set()))
-            known = self._known[optimizer] = Known(next(self._serials), weakref.ref(optimizer), *given)
+            known = self._known[optimizer] = KnownOptimizer(
+                next(self._serials), weakref.ref(optimizer), *given
+            )
         return known
 
-    def counting_in(self, written: set[int]) -> list[Known]:
+    def counting_in(self, written: set[int]) -> list[KnownOptimizer]:
         """Those whose step counter is among these variables."""
         return [self.of(each) for each in list(_given) if counter_of(each) in written]
 

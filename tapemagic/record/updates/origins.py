@@ -18,7 +18,7 @@ _FAR = 20_000
 _KEPT_CALLS = 64
 
 
-class Origins:
+class GradientOrigins:
     """Knows the latest results of each gradient call."""
 
     def __init__(self, state: State) -> None:

@@ -11,10 +11,10 @@ import tensorflow as tf
 from tapemagic.record.compiled.side_copy import feeds
 from tapemagic.record.compiled.side_copy.arguments import Role
 from tapemagic.record.compiled.side_copy.definitions import Definition, Library, Ref
-from tapemagic.record.compiled.side_copy.plans import Detail, Plan
+from tapemagic.record.compiled.side_copy.plans import Detail, ProbePlan
 from tapemagic.record.compiled.side_copy.rewriting import Rewriter
 from tapemagic.record.compiled.side_copy.snapshots import Snapshots
-from tapemagic.record.compiled.side_copy.stripping import Disarmer, UnrepeatableError
+from tapemagic.record.compiled.side_copy.stripping import SideEffectStripper, UnrepeatableError
 from tapemagic.record.graphs.functions import all_ops
 from tapemagic.tf.internals import CompiledFunction, Graph
 
@@ -33,13 +33,15 @@ class Copy(NamedTuple):
     new_tables: str
     read_tables: str
     tables: int
-    plans: tuple[Plan, ...]
+    plans: tuple[ProbePlan, ...]
 
 
 class Copies:
-    def __init__(self, function: CompiledFunction, plans: tuple[Plan, ...], roles: tuple[Role, ...]) -> None:
+    def __init__(
+        self, function: CompiledFunction, plans: tuple[ProbePlan, ...], roles: tuple[Role, ...]
+    ) -> None:
         self._roles = roles
-        self.disarmer = Disarmer(has_loops=any(plan.repeats for plan in plans))
+        self.stripper = SideEffectStripper(has_loops=any(plan.repeats for plan in plans))
         self._function = ref(function)
         self._plans = plans
         self._library = Library()
@@ -55,8 +57,8 @@ class Copies:
             self._made[detail] = self._make(function, tuple(plan.at(detail) for plan in self._plans))
         return self._made.get(detail) or self._made["close"]
 
-    def _make(self, function: CompiledFunction, plans: tuple[Plan, ...]) -> Copy:
-        rewriter = Rewriter(self._library, self.disarmer, plans, self._dtype)
+    def _make(self, function: CompiledFunction, plans: tuple[ProbePlan, ...]) -> Copy:
+        rewriter = Rewriter(self._library, self.stripper, plans, self._dtype)
         body, used = rewriter.outermost(function.name, function.graph)
         code = Definition()
         given = [_stand_in(code, self._roles[each]) for each in used]
@@ -92,7 +94,7 @@ class Copies:
 _kept: WeakKeyDictionary[CompiledFunction, dict[object, Copies]] = WeakKeyDictionary()
 
 
-def copies_of(function: CompiledFunction, plans: Sequence[Plan], roles: Sequence[Role]) -> Copies:
+def copies_of(function: CompiledFunction, plans: Sequence[ProbePlan], roles: Sequence[Role]) -> Copies:
     """Making and loading a copy can take longer than a short cell runs, so the next cell uses it again."""
     key = (tuple(plans), tuple(roles))
     known = _kept.setdefault(function, {})

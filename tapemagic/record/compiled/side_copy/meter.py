@@ -30,7 +30,7 @@ class Start:
 
     plain: Sequence[Tensor]  # the arguments that the copy takes as they are
     values: Sequence[Tensor]  # of the variables; arrays, where they are few and on the host
-    spoiled: int  # how many of the variables held a NaN or Inf
+    non_finite_count: int  # how many of the variables held a NaN or Inf
     python: Results
     fed: dict[int, Sequence[Tensor]]  # by the argument's position, once the run has ended
 
@@ -64,21 +64,21 @@ class Meter:
     @property
     def draws(self) -> bool:
         """Whether the copy takes random numbers that the real run did not."""
-        return self._copies.disarmer.draws
+        return self._copies.stripper.draws
 
     @property
     def replaces_xla(self) -> bool:
-        return self._copies.disarmer.replaces_xla
+        return self._copies.stripper.replaces_xla
 
     def elements(self, position: int) -> list[list[Tensor]] | None:
         return self._feeds[position].first_elements() if position in self._feeds else None
 
     def start(self, args: Sequence[Tensor]) -> Start:
         copies, argument = self._copies, args.__getitem__
-        values, spoiled = copies.snapshots.take(list(map(argument, copies.variables)))
-        playbacks = copies.disarmer.playbacks
+        values, non_finite_count = copies.snapshots.take(list(map(argument, copies.variables)))
+        playbacks = copies.stripper.playbacks
         python: Results = {token: [] for token in playbacks} if playbacks else {}
-        return Start(list(map(argument, self._plain)), values, spoiled, python, {})
+        return Start(list(map(argument, self._plain)), values, non_finite_count, python, {})
 
     def bytes_in(self, start: Start) -> int:
         return sum(math.prod(each.shape) * tf.as_dtype(each.dtype).size for each in start.values)
@@ -100,7 +100,7 @@ class Meter:
     def measure(self, start: Start, detail: Detail, optimised: bool) -> Measurement:
         copy, error = self._copies.at(detail), None
         tables = self._empty_tables.pop(copy.name, None) or graphs.run(copy.new_tables, [], copy.tables)
-        playbacks, read = self._copies.disarmer.playbacks, 2 * copy.tables
+        playbacks, read = self._copies.stripper.playbacks, 2 * copy.tables
         try:
             for token, playback in playbacks.items():
                 playback.waiting = deque(start.python[token])

@@ -32,7 +32,7 @@ class BackwardLoop(NamedTuple):
     states: tuple[tuple[str, int], ...]  # each forward result, and its gradient's place among the variables
 
 
-class Plan(NamedTuple):
+class ProbePlan(NamedTuple):
     path: tuple[Link, ...]
     repeats: bool  # the call lies in a loop or a branch, so a run may take any number of steps
     gradients: tuple[tuple[int, Gradient], ...]  # by the source's position
@@ -46,13 +46,13 @@ class Plan(NamedTuple):
     activations: tuple[Activation, ...] = ()
     loops: tuple[BackwardLoop, ...] = ()
 
-    def at(self, detail: Detail) -> Plan:
-        bare = Plan(self.path, self.repeats, self.gradients, self.scale)
+    def at(self, detail: Detail) -> ProbePlan:
+        bare = ProbePlan(self.path, self.repeats, self.gradients, self.scale)
         light = self._replace(flows=(), values=(), activations=(), loops=())
         return {"close": self, "light": light, "bare": bare}[detail]
 
 
-def plan_for(running: RunningCall, outermost: Graph) -> Plan:
+def plan_for(running: RunningCall, outermost: Graph) -> ProbePlan:
     call, graph, repeats = running.call, outermost, False
     for link in running.path:
         op = graph.get_operation_by_name(link.op)
@@ -76,7 +76,7 @@ def plan_for(running: RunningCall, outermost: Graph) -> Plan:
             values += [each.name for each in (*op.outputs[:1], *op.inputs) if is_inexact(each.dtype)]
     values += [each.name for each in targets]
     overflowing = {call.scale, targets[0].name} if unscaled else set()  # on purpose, so they are no evidence
-    return Plan(
+    return ProbePlan(
         running.path,
         repeats,
         gradients=tuple(

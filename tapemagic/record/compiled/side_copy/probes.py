@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 import tensorflow as tf
 
 from tapemagic.record.compiled.side_copy.definitions import Definition, Formula, Library, Ref
-from tapemagic.record.compiled.side_copy.plans import Activation, Plan
+from tapemagic.record.compiled.side_copy.plans import Activation, ProbePlan
 from tapemagic.tf import measure
 
 Tensors = Callable[[str], Ref]  # by their names in the graph
@@ -20,11 +20,11 @@ UNUSED = -1  # a table's key for a look that was not taken, and for the latest r
 _LOOKS_FOR_ZEROS, _LOOKS_FOR_NANS = 32, 64
 
 
-def look_width(plan: Plan) -> int:
+def look_width(plan: ProbePlan) -> int:
     return 2 * len(plan.flows) + 2 * len(plan.values) + sum(each.units + 1 for each in plan.activations)
 
 
-def row_width(plan: Plan) -> int:
+def row_width(plan: ProbePlan) -> int:
     return (
         1
         + 2 * len(plan.gradients)
@@ -40,7 +40,7 @@ class Probe:
         self._code = definition
         self._dtype = dtype  # of the tables
 
-    def store_step(self, plan: Plan, tensors: Tensors, rows: Ref, looks: Ref, library: Library) -> None:
+    def store_step(self, plan: ProbePlan, tensors: Tensors, rows: Ref, looks: Ref, library: Library) -> None:
         code = self._code
         sizes = [
             self._size(
@@ -86,7 +86,7 @@ class Probe:
             )
         return is_power_of_two
 
-    def _look_if(self, due: Ref, plan: Plan, tensors: Tensors, library: Library) -> Ref:
+    def _look_if(self, due: Ref, plan: ProbePlan, tensors: Tensors, library: Library) -> Ref:
         names = [*plan.flows, *plan.values, *(each.result for each in plan.activations)]
         given = {name: tensors(name) for name in names}
         dtypes = [each.dtype for each in given.values()]
@@ -102,7 +102,7 @@ class Probe:
         branches = {"then_branch": library.define(dtypes, look), "else_branch": library.define(dtypes, skip)}
         return self._code.op("StatelessIf", due, list(given.values()), Tout=[self._dtype], **branches)
 
-    def _look(self, plan: Plan, tensors: Tensors) -> Ref:
+    def _look(self, plan: ProbePlan, tensors: Tensors) -> Ref:
         numbers = [each for name in plan.flows for each in self._size(tensors(name))]
         for name in plan.values:
             flat = self._code.flat(tensors(name))

@@ -10,10 +10,10 @@ import tensorflow as tf
 
 from tapemagic.record.compiled.side_copy.as_xla import compute_as_xla
 from tapemagic.record.compiled.side_copy.definitions import PREFIX, Definition, Library, Ref, results_of
-from tapemagic.record.compiled.side_copy.plans import BackwardLoop, Plan
+from tapemagic.record.compiled.side_copy.plans import BackwardLoop, ProbePlan
 from tapemagic.record.compiled.side_copy.probes import Probe, look_width, row_width
 from tapemagic.record.compiled.side_copy.replicas import sum_across_replicas
-from tapemagic.record.compiled.side_copy.stripping import Disarmer, function_attrs_of
+from tapemagic.record.compiled.side_copy.stripping import SideEffectStripper, function_attrs_of
 from tapemagic.record.graphs.calls import Link
 from tapemagic.record.graphs.functions import DATASET_LOOPS, LOOPS, function_attrs, graphs_of
 from tapemagic.tf.internals import Graph, Operation, Proto, graphs
@@ -30,16 +30,18 @@ class _Site(NamedTuple):
     """A probe, and the way down to its function."""
 
     path: tuple[Link, ...]
-    measures: Plan | BackwardLoop
+    measures: ProbePlan | BackwardLoop
     table: int  # its first
 
 
 class Rewriter:
     """Every function on the way to a probe takes all the probes' tables as its last arguments."""
 
-    def __init__(self, library: Library, disarmer: Disarmer, plans: Sequence[Plan], dtype: tf.DType) -> None:
+    def __init__(
+        self, library: Library, stripper: SideEffectStripper, plans: Sequence[ProbePlan], dtype: tf.DType
+    ) -> None:
         self._library = library
-        self._disarmer = disarmer
+        self._stripper = stripper
         self._dtype = dtype
         self._copied: dict[tuple[str, bool], str] = {}
         self._in_xla = False  # whether XLA compiles the function that is being copied
@@ -87,10 +89,10 @@ class Rewriter:
         if sites is not None:
             self._add_probes(definition, graph, sites, is_loop_body)
         if self._in_xla:
-            self._disarmer.replaces_xla = True
+            self._stripper.replaces_xla = True
             compute_as_xla(definition)
         sum_across_replicas(proto)
-        self._disarmer.disarm(proto)
+        self._stripper.disarm(proto)
         # Inner functions are copied too, or they would share their random streams with the originals.
         for function in (each for node in proto.node_def for each in function_attrs_of(node)):
             if not function.name.startswith(PREFIX):
@@ -124,7 +126,7 @@ class Rewriter:
         for site in sites:
             if site.path:
                 deeper[site.path[0].op].append(site)
-            elif isinstance(site.measures, Plan):
+            elif isinstance(site.measures, ProbePlan):
                 probe.store_step(
                     site.measures, tensor, tables[site.table], tables[site.table + 1], self._library
                 )

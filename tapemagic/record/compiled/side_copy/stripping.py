@@ -29,7 +29,7 @@ class UnrepeatableError(Exception):
     """The gradient depends on an op that cannot run twice unnoticed. Its argument is the op's type."""
 
 
-class Disarmer:
+class SideEffectStripper:
     def __init__(self, has_loops: bool) -> None:
         self._keeps_checks = has_loops  # what raised in the real loop must end the copy's too
         self.draws = False  # whether the copy takes random numbers of its own

@@ -11,7 +11,7 @@ import numpy as np
 
 from tapemagic.record import loss_scale
 from tapemagic.record.compiled.runs import RunningCall
-from tapemagic.record.compiled.side_copy.plans import BackwardLoop, Plan
+from tapemagic.record.compiled.side_copy.plans import BackwardLoop, ProbePlan
 from tapemagic.record.compiled.side_copy.probes import UNUSED
 from tapemagic.record.compiled.traces import GraphTrace
 from tapemagic.tf import measure
@@ -20,7 +20,7 @@ from tapemagic.trace import Backflow, Readings, Spread
 Table = Mapping[int, Sequence[float]]
 
 
-def steps_of(running: RunningCall, plan: Plan, tables: Sequence[Table]) -> list[Readings]:
+def steps_of(running: RunningCall, plan: ProbePlan, tables: Sequence[Table]) -> list[Readings]:
     """`tables` are the rows, the looks, and the rounds of each backward loop."""
     assert running.found
     (rows, looks, *loops), nodes, steps = tables, running.found.nodes, []
@@ -49,7 +49,7 @@ def steps_of(running: RunningCall, plan: Plan, tables: Sequence[Table]) -> list[
 
 
 def _with_look(
-    readings: Readings, running: RunningCall, found: GraphTrace, plan: Plan, numbers: Iterator[float]
+    readings: Readings, running: RunningCall, found: GraphTrace, plan: ProbePlan, numbers: Iterator[float]
 ) -> Readings:
     size = {name: _norm(numbers) for name in plan.flows}
     spreads = {found.nodes.get(name): _spread(next(numbers), next(numbers)) for name in plan.values}
