@@ -62,7 +62,9 @@ class BackwardHooks:
     def _backward_op(self, *args: Any) -> Any:
         thread = self._state.threads.own
         try:
-            passed = internals.backward_op(*args) if thread.muted else self._recorded_backward_op(args)
+            passed = (
+                internals.backward_op(*args) if thread.mode == "muted" else self._recorded_backward_op(args)
+            )
         except BaseException as error:
             drop_own_frame(error)
             raise
@@ -94,9 +96,9 @@ class BackwardHooks:
         """A `custom_gradient` or a compiled function tells the tapes how to differentiate it."""
         state, outputs, token = self._state, list(outputs), object()
         thread = state.thread
-        if thread.muted or not outputs or name in internals.PASS_THROUGH_RECORDS:
+        if thread.mode == "muted" or not outputs or name in internals.PASS_THROUGH_RECORDS:
             return
-        if thread.optimizing and not thread.tapes:  # it reduces the gradients across replicas
+        if thread.mode == "optimizing" and not thread.tapes:  # it reduces the gradients across replicas
             return
         if type(outputs[0]) is EagerTensor:
             self._record_custom(name, outputs, inputs, token, gradient_line(backward))

@@ -20,7 +20,7 @@ class Step:
 
     request: Request
     number: int  # among the runs of its line, from 1
-    sampled: bool  # by the rule in `sampling.py`
+    sampled: bool  # it is in `schedule.CLOSE_LOOKS`
     thorough: bool  # sampled, or new in structure, or after a step with unexplained zeros
     values: Sequence[Value]  # the targets, the sources and their ancestors, each after its inputs
     targets: Sequence[Value]

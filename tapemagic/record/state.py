@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import tensorflow as tf
 
@@ -22,6 +22,13 @@ from tapemagic.tf import internals, interrupts, ops
 from tapemagic.tf.internals import Graph, Operation
 from tapemagic.tf.patches import Patches
 from tapemagic.trace import Acted, Action, Event, Gap, GapKind, Line, Listener, Missed, Readings, Trace
+
+Mode = Literal[
+    "recording",
+    "muted",  # ops run unrecorded: our own, or a backward pass that no tape records
+    "optimizing",  # a Keras optimizer is at work, so outside a tape only its writes matter
+    "retracing",  # the graph that is being traced will never run
+]
 
 
 class BackwardPass(Protocol):
@@ -39,14 +46,22 @@ class BackwardPass(Protocol):
 @dataclass(eq=False, slots=True)
 class ThreadState:
     tapes: tuple[Tape, ...] = ()
-    muted: bool = False  # ops run unrecorded: our own, or a backward pass that no tape records
+    mode: Mode = "recording"
     backward: BackwardPass | None = None
     differentiating: Any = None  # the forward `Value`, or graph op, whose backward step is running
     op_callbacks: list[Any] | None = None  # TensorFlow's own list, which is slow to ask for
     last_op: Any = None  # what TensorFlow's op callback was last given
     last_exit: Value | None = None  # where a tensor last became Python data
     in_function: bool = False  # the next slow-path op is a compiled function
-    optimizing: bool = False  # a Keras optimizer is at work, so outside a tape only its writes matter
+
+    @contextmanager
+    def in_mode(self, mode: Mode) -> Iterator[None]:
+        was = self.mode
+        try:
+            self.mode = mode
+            yield
+        finally:
+            self.mode = was
 
     def remember_op(
         self, _: str, inputs: object, attrs: object, __: object, op_name: object = None, graph: object = None
@@ -104,13 +119,8 @@ class State:
     @contextmanager
     def muted(self) -> Iterator[None]:
         """For TensorFlow code of our own, which neither we nor any tape may record."""
-        was = self.thread.muted
-        try:
-            self.thread.muted = True
-            with internals.stop_tapes():
-                yield
-        finally:
-            self.thread.muted = was
+        with self.thread.in_mode("muted"), internals.stop_tapes():
+            yield
 
     def step(self, trace: Trace, readings: Readings) -> None:
         for listener in self.listeners:

@@ -112,7 +112,7 @@ class Tapes:
     def _on_watch(self, user_tape: tf.GradientTape, tensor: object) -> Hook:
         state = self._state
         error = (yield None).error
-        if state.thread.muted:
+        if state.thread.mode == "muted":
             return
         if isinstance(error, Exception):
             line = state.sites.here().line
@@ -130,7 +130,7 @@ class Tapes:
     def _on_gradient(self, method: str, user_tape: tf.GradientTape, *args: Any, **kwargs: Any) -> Hook:
         state = self._state
         given = internals.gradient_arguments(method, user_tape, *args, **kwargs)
-        if given is None or state.thread.backward is not None or state.thread.muted:
+        if given is None or state.thread.backward is not None or state.thread.mode == "muted":
             return
         if frames.is_tensorflows_own(_caller()):
             return
@@ -165,7 +165,7 @@ class Tapes:
     def _on_differentiate_graph(self, *_: object, **__: object) -> Hook:
         """Under a tape a compiled function is differentiated as it is called, so the call can raise."""
         state = self._state
-        if not state.thread.muted and (function := frames.graph_gradient_function(callers())):
+        if state.thread.mode != "muted" and (function := frames.graph_gradient_function(callers())):
             state.missed("graph-gradients", state.sites.here().line, detail=function)
         error = (yield None).error
         if isinstance(error, LookupError) and state.thread.tapes and state.thread.backward is None:

@@ -13,15 +13,15 @@ import tensorflow as tf
 from tapemagic.record.graphs.notes import OpNote
 from tapemagic.record.state import State
 from tapemagic.replay.kernels import contents_of, run_op
-from tapemagic.replay.log import GATHERS, Log, kind_of, named
+from tapemagic.replay.log import GATHERS, Log, named
 from tapemagic.replay.program import Declined, LiveValue, Timing
 from tapemagic.replay.python_ops import PythonRuns
 from tapemagic.tf import internals, ops
+from tapemagic.tf.effects import effect_of
 from tapemagic.tf.internals import Operation, Tensor, replay
 from tapemagic.tf.internals.graphs import dtype_of_variable
 
 _OWN_SEEDS = {"seed": 0x7A9E, "seed2": 0x3A61C}  # a stream lives in the kernel, which its attributes pick
-_LOOK_UPS = ("LookupTableFindV2", "LookupTableSizeV2")
 
 
 @dataclass(eq=False)
@@ -120,14 +120,15 @@ class GraphOps:
         inputs = [self.value(each, at) for each in given]
         if any(isinstance(each, Variable) for each in given):
             return inputs if name == "ReadVariableOp" else self._run_on_variables(node, given, inputs, at)
-        if "PyFunc" in name:
+        effect = effect_of(name)
+        if effect == "python":
             return self._python.play_back(node.op, attrs, inputs, self._log, at)
-        if kind_of(name) == "draw" and _OWN_SEEDS.keys() <= named(attrs).keys():
+        if "Iterator" in name or "Dataset" in name:
+            raise Declined("iterator")
+        if effect == "draws":
             self.has_own_draws = True
             attrs = tuple(each for pair in (named(attrs) | _OWN_SEEDS).items() for each in pair)
-        elif "Iterator" in name or "Dataset" in name:
-            raise Declined("iterator")
-        elif name not in _LOOK_UPS and (kind_of(name) == "state" or _takes_resource(node.op)):
+        elif effect != "reads" and (effect not in ("none", "checks") or _takes_resource(node.op)):
             raise Declined("not-replayable", name, at.line)
         outputs = _executed(node, [each.tensor for each in inputs], attrs, at)
         return self._log.op(name, attrs, inputs, outputs, at)
@@ -137,7 +138,7 @@ class GraphOps:
     ) -> Sequence[Item]:
         name, log, attrs = node.op.type, self._log, named(node.attrs)
         changes_them = ops.kind_of(name) == "write" or name.startswith(("Rng", "Stateful"))
-        if not (changes_them or name in GATHERS or name in ops.SHAPE_ONLY):
+        if effect_of(name) != "variable":
             raise Declined("not-replayable", name, at.line)
         copies = {each: replay.new_variable(each.tensor) for each in given if isinstance(each, Variable)}
         tensors = [

@@ -9,7 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from tapemagic.replay.program import Custom, Kind, LiveValue, Op, Timing, Value
-from tapemagic.tf import internals, ops
+from tapemagic.tf import ops
+from tapemagic.tf.effects import effect_of
 from tapemagic.tf.internals import Tensor, replay
 
 _TENSOR_WRITES = {
@@ -190,10 +191,6 @@ def kind_of(name: str) -> Kind:
         return "stop"
     if name in ("PyFunc", "PyFuncStateless"):
         return "exit"
-    if name == "CheckNumerics":  # stateful only so that no optimiser drops it
-        return "op"
-    if ops.is_sampling(name):
+    if effect_of(name) == "draws" or ops.is_sampling(name):
         return "draw"
-    definition = internals.op_definition(name)
-    runs_a_function = definition is None or any("func" in each.type for each in definition.attr)
-    return "state" if runs_a_function or definition.is_stateful else "op"
+    return "op" if effect_of(name) in ("none", "checks") else "state"

@@ -84,7 +84,7 @@ class EagerLog:
 
     def is_users(self) -> bool:
         thread = self._state.thread
-        return self._state.patches.active and (not thread.muted or thread.backward is not None)
+        return self._state.patches.active and (thread.mode != "muted" or thread.backward is not None)
 
     def place(self) -> Timing:
         return Timing(self._state.recording_tapes(), self._state.sites.here().line)

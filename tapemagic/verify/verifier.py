@@ -87,7 +87,11 @@ class Verifier(Part):
 
     def _on_push(self, tape: tf.GradientTape) -> Hook:
         thread = self._state.thread
-        if tf.executing_eagerly() and not (thread.muted or thread.tapes) and internals.is_spent_or_new(tape):
+        if (
+            tf.executing_eagerly()
+            and not (thread.mode == "muted" or thread.tapes)
+            and internals.is_spent_or_new(tape)
+        ):
             line = self._state.sites.here().line
             self._idle = self._idle + 1 if line in self._tape_lines else 0
             self._tape_lines.add(line)
@@ -197,7 +201,7 @@ class Verifier(Part):
         cancelled = threading.Event()
 
         def run() -> _T:
-            self._state.thread.muted, kernels.running.cancelled = True, cancelled
+            self._state.thread.mode, kernels.running.cancelled = "muted", cancelled
             with np.errstate(all="ignore"):
                 return work()
 

@@ -69,7 +69,7 @@ def tensorflow_state():
     return (
         [vars(seam.owner).get(seam.name) for seam in SEAMS],
         list(context.context().op_callbacks),
-        [name for name in context.context().list_function_names() if "tapemagic" in name],
+        {name for name in context.context().list_function_names() if "tapemagic" in name},
         pywrap_tfe.TFE_Py_TapeSetIsEmpty(),
         internals.tapes_are_stopped(),
         list(sys.meta_path),

@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 import tapemagic
-from tapemagic.record.sampling import is_sampled
+from tapemagic.record.schedule import CLOSE_LOOKS
 from tapemagic.trace import Missed, Refusal
 from tests.recorder.stream import code_at, record
 
@@ -373,7 +373,7 @@ def test_two_calls_on_one_compiled_line_keep_their_names():
 
 
 def test_the_last_sample_lies_in_the_second_half_of_any_run():
-    samples = [step for step in range(1, 5000) if is_sampled(step)]
+    samples = [step for step in range(1, 5000) if step in CLOSE_LOOKS]
     assert samples[:9] == [1, 2, 3, 4, 6, 8, 12, 16, 24]
     assert all(later <= 2 * step for step, later in itertools.pairwise(samples))
 

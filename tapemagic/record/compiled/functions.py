@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from tapemagic.record import schedule
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.measuring import Measuring
 from tapemagic.record.compiled.runs import Run, RunningCall
@@ -16,7 +17,6 @@ from tapemagic.record.compiled.traces import trace_of_run
 from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.graphs.functions import CALLS, graphs_of
 from tapemagic.record.graphs.notes import Symbol, has_notes, notes_of
-from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
 from tapemagic.tf import measure
 from tapemagic.tf.internals import CompiledFunction, Graph, Tensor
@@ -59,10 +59,10 @@ class CheckedFunction:
                 measured = measuring.begin(self._runs, args, settle_all)
             except _COPY_FAILURES as failure:
                 self._give_up(failure)
-                measured = is_sampled(self._runs)
+                measured = self._runs in schedule.CLOSE_LOOKS
             self.python_results = measuring.start.python if measuring.start else {}
         else:
-            measured, self.python_results = bool(self.calls) and is_sampled(self._runs), {}
+            measured, self.python_results = bool(self.calls) and self._runs in schedule.CLOSE_LOOKS, {}
         for each in self.calls:
             each.readings = []
         return Run(function, args, self.calls, self._runs, measured, self._elements)

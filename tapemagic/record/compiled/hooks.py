@@ -52,7 +52,7 @@ class CompiledCode:
 
     def _on_call(self, function: CompiledFunction, *args: Tensor) -> Hook:
         state, thread = self._state, self._state.threads.own
-        if thread.muted:
+        if thread.mode == "muted":
             return
         if not tf.executing_eagerly():
             if notes_of(observed(function.graph)).recording is not state.recording:

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 from collections.abc import Callable, Sequence
 
+from tapemagic.record import schedule
 from tapemagic.record.compiled import outline
 from tapemagic.record.compiled.repeating import Ended, Repeater
 from tapemagic.record.compiled.runs import Run, RunningCall
 from tapemagic.record.compiled.side_copy.meter import Meter, Start
-from tapemagic.record.sampling import is_sampled
 from tapemagic.tf import measure
 from tapemagic.tf.internals import CompiledFunction, Tensor
 from tapemagic.trace import Readings
 
-FIRST_STEPS = 64  # are all measured
-_STRIDES = (32, 64, 128)  # and then each run whose number is a multiple of one of these, in turn
-_RUNS_PER_STRIDE = 1_024
+_FIRST_STEPS = 64  # are all measured
 # To repeat a run, its variables must be copied first. Past this, only measured runs are worth that.
 _HELD_BYTES, _HELD_BYTES_IF_SPARSE = 2**27, 2**22
 
@@ -46,7 +43,6 @@ class Measuring:
         self._room = _HELD_BYTES_IF_SPARSE if outline.has_sparse_access(function.graph) else _HELD_BYTES
         self._holds_values = True
         self._steps = self._non_finite_count = self._bad_results = 0
-        self._next_due = 1
         self._is_urgent = False
         self._latest: dict[RunningCall, Readings] = {}
         self._unmeasured: Ended | None = None
@@ -55,9 +51,8 @@ class Measuring:
         """Whether this run is to be measured."""
         if self.start:  # an interrupt fell on the last run
             self.meter.end(None)
-        if due := number >= self._next_due:
-            self._next_due = _due_after(number)
-        due = due or self._every_run or self._is_urgent or self._steps < FIRST_STEPS
+        is_early = self._steps < _FIRST_STEPS  # one run may make many steps
+        due = is_early or number in schedule.COPY_RUNS or self._every_run or self._is_urgent
         start = self.meter.start(args) if due or self._holds_values else None
         self.start = start
         if start and number == 1:
@@ -115,7 +110,7 @@ class Measuring:
         def went_bad() -> bool:
             return bad_result or self.meter.start(run.args).non_finite_count > ended.start.non_finite_count
 
-        self._measure(ended, bad_result or is_sampled(run.number), went_bad)
+        self._measure(ended, bad_result or run.number in schedule.CLOSE_LOOKS, went_bad)
 
     def _measure(self, run: Ended, close: bool, went_bad: Callable[[], bool]) -> None:
         found = self._repeater.measure(run, close, went_bad)
@@ -134,8 +129,3 @@ class Measuring:
                 )
                 self._latest[call] = readings
         self.unreported_steps = run.unkept + (0 if any(counts) else self.unreported_steps)
-
-
-def _due_after(number: int) -> int:
-    stride = _STRIDES[min(number // _RUNS_PER_STRIDE, len(_STRIDES) - 1)]
-    return next(each for each in itertools.count(number + 1) if each % stride == 0 or is_sampled(each))

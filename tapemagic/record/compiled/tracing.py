@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -17,13 +18,19 @@ from tapemagic.record.graphs.notes import Gradient, GraphCall, Symbol, drop_note
 from tapemagic.record.history.values import Value
 from tapemagic.record.parts import Parts
 from tapemagic.record.request import Request
-from tapemagic.record.state import State
+from tapemagic.record.state import State, ThreadState
 from tapemagic.source import files
 from tapemagic.tf.internals import EagerTensor, Graph, Tensor, graphs
 from tapemagic.tf.patches import OWN_FOLDER, Hook
 from tapemagic.trace import Gap, Line, Readings
 
 _OWN_FILES = [str(each) for each in Path(OWN_FOLDER).rglob("*.py")]
+
+
+@dataclass
+class _OpenTrace:
+    is_second: bool
+    calls: list[tuple[Graph, GraphCall]] = field(default_factory=list)  # also those of the graphs inside
 
 
 class Tracing:
@@ -34,9 +41,8 @@ class Tracing:
         self._parts = parts
         self._traced_earlier: WeakSet[Graph] = WeakSet()  # unseen, and looked into in this check
         self._broken: WeakSet[object] = WeakSet()  # Python functions whose failure has been looked at
-        self._depth = 0  # of nested traces, on any thread: replicas trace on their own
-        self._in_second_trace = False
-        self._unfinished: list[tuple[Graph, GraphCall]] = []
+        self._open: dict[Graph, _OpenTrace] = {}
+        self._failed: dict[ThreadState, _OpenTrace] = {}  # until the look-up that asked for it has ended
         self._traced_lines: set[Line] = set()
 
     def attach(self) -> None:
@@ -57,7 +63,13 @@ class Tracing:
         for graph in self._traced_earlier:
             if notes_of(graph).second is None:  # the next check may fare better
                 drop_notes(graph)
-        for each in (self._broken, self._traced_earlier, self._backward.graph_ops, self.run_lines):
+        for each in (
+            self._broken,
+            self._traced_earlier,
+            self._failed,
+            self._backward.graph_ops,
+            self.run_lines,
+        ):
             each.clear()
 
     def observe(self, request: Request) -> Hook:
@@ -102,10 +114,19 @@ class Tracing:
         if error is None:
             call.gradients = [_gradient(each) for each in tf.nest.flatten(result)]
         state.notes_on(graph).calls.append(call)
-        if not (self._in_second_trace or graphs.is_saving()):
+        around = self._traces_around(graph)
+        if not (any(each.is_second for each in around) or graphs.is_saving()):
             self._traced_lines.add(call.line)
-            if self._depth:
-                self._unfinished.append((graph, call))
+            for outermost in around[-1:]:
+                outermost.calls.append((graph, call))
+
+    def _traces_around(self, graph: Graph) -> list[_OpenTrace]:
+        """Innermost first. The graphs tell, since a strategy traces each replica on a thread of its own."""
+        found = []
+        while graph.building_function:
+            found.append(self._open.get(graph))
+            graph = graph.outer_graph
+        return list(filter(None, found))
 
     def _reference(self, tensor: Tensor) -> Value | Symbol:
         if type(tensor) is EagerTensor:
@@ -113,23 +134,27 @@ class Tracing:
         return Symbol(id(tensor.graph), tensor.name)
 
     def _on_graph_op(self, *_: object, **__: object) -> Hook:
-        if not self._state.thread.muted and (op := (yield None).result) is not None:
+        if self._state.thread.mode != "muted" and (op := (yield None).result) is not None:
             self._state.note_op(op)
 
     def on_trace(self, _: object, __: object, graph: Graph, options: Any) -> Hook:
         state = self._state
-        if state.thread.muted or notes_of(graph).origin:  # the standby's hook and this one may both run
+        if (
+            state.thread.mode == "muted" or notes_of(graph).origin
+        ):  # the standby's hook and this one may both run
             return
         notes = state.notes_on(graph)
         notes.origin = state.sites.here()
         try:
-            self._depth += 1
+            opened = self._open[graph] = _OpenTrace(is_second=state.thread.mode == "retracing")
             with graphs.hide_frames(_OWN_FILES):
                 error = (yield None).error
         finally:
-            self._depth -= 1
-            if not self._depth:
+            self._open.pop(graph, None)
+            if not self._open:
                 self._backward.graph_ops.clear()
+        if isinstance(error, Exception) and opened.calls:
+            self._failed[state.thread] = opened
         if not state.patches.active:  # the notes have gaps
             drop_notes(graph)
         elif error is None:
@@ -140,7 +165,7 @@ class Tracing:
     def _on_look_up(
         self, concrete: Any, error: BaseException | None, args: Any, kwargs: Any, options: Any
     ) -> None:
-        if self._state.threads.own.muted:
+        if self._state.threads.own.mode == "muted":
             return
         parts = self._parts.for_look_ups if error is None else ()
         broken = None if error else graphs.options_of_broken_function(options)
@@ -151,9 +176,8 @@ class Tracing:
             self._traced_lines = traced
         if error is None and self._is_unseen(concrete.graph):
             self._trace_again(concrete, args, kwargs, options)
-        if self._unfinished and not self._depth:
-            unfinished, self._unfinished = self._unfinished, []
-            for graph, call in unfinished if isinstance(error, Exception) else ():
+        if self._failed and (failed := self._failed.pop(self._state.thread, None)):
+            for graph, call in failed.calls if isinstance(error, Exception) else ():
                 trace = trace_unfinished(self._state, graph, call, (args, kwargs))
                 self.run_lines.add(call.line)
                 self._state.step(trace, Readings((None,) * len(call.sources), gap=Gap("trace-raised")))
@@ -167,11 +191,8 @@ class Tracing:
     def _trace_again(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
         self._traced_earlier.add(concrete.graph)
         self._state.notes_on(concrete.graph)
-        was, self._in_second_trace = self._in_second_trace, True
-        try:
+        with self._state.thread.in_mode("retracing"):
             retrace.find_calls(self._state, concrete, args, kwargs, options)
-        finally:
-            self._in_second_trace = was
 
 
 def _gradient(tensor: Any) -> Gradient | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tapemagic.record import schedule
 from tapemagic.record.building.builder import NodeBuilder
 from tapemagic.record.building.finishing import Ends, Source, finish
 from tapemagic.record.building.lost_sources import Use, dead_ends, is_result
@@ -21,7 +22,6 @@ from tapemagic.record.history.values import Tape, Value
 from tapemagic.record.numpy.boundary import NumpyBoundary
 from tapemagic.record.parts import Part, Step, StepResult
 from tapemagic.record.request import Request, is_numpy_data
-from tapemagic.record.sampling import is_sampled
 from tapemagic.record.state import State
 from tapemagic.tf import internals, interrupts
 from tapemagic.tf.internals import EagerTensor
@@ -78,14 +78,15 @@ class EagerCalls:
             each is not tape or internals.is_persistent(request.user_tape) for each in state.recording_tapes()
         )
         as_one_step = not is_nested or request.method != "gradient"
+        mode = thread.mode
         try:
-            thread.backward, thread.muted = meter.backward, as_one_step
+            thread.backward, thread.mode = meter.backward, "muted" if as_one_step else mode
             if as_one_step:
                 state.patches.bypass.open()
             result, error = yield None
         finally:
             state.patches.bypass.close()
-            thread.backward, thread.muted = None, False
+            thread.backward, thread.mode = None, mode
         if error is not None and (not isinstance(error, Exception) or interrupts.signal_behind(error)):
             return
 
@@ -113,7 +114,7 @@ class EagerCalls:
         variables = [internals.tensor_id(each.tensor()) for each in sources if each.kind == "variable"]
         structure = at.structures.of(hash((fingerprint(values, tape, [*targets, *sources]), *variables)))
         at.steps += 1
-        sampled = is_sampled(at.steps)
+        sampled = at.steps in schedule.CLOSE_LOOKS
         thorough = sampled or at.look_closely or structure.tame_blocked is None
         return Step(request, at.steps, sampled, thorough, values, targets, sources), structure
 

@@ -29,7 +29,11 @@ class ExecutionHooks:
         def fast_path(*args: Any) -> Any:
             try:
                 facts = FACTS[args[FAST_OP]]
-                if (thread := threads.own).muted or not patches.active or _is_optimizers(thread, facts):
+                if (
+                    (thread := threads.own).mode == "muted"
+                    or not patches.active
+                    or _is_optimizers(thread, facts)
+                ):
                     return real(*args)
                 operands, seen = args[facts.inputs], None
                 after = self._before_write(facts.op, operands) if facts.is_write else ()
@@ -70,7 +74,7 @@ class ExecutionHooks:
         ) -> Any:
             thread = state.threads.own
             try:
-                if thread.in_function or thread.muted or not state.patches.active:
+                if thread.in_function or thread.mode == "muted" or not state.patches.active:
                     thread.in_function = False
                     return real(handle, device, op, inputs, attrs, count)
                 facts = FACTS[op.decode() if isinstance(op, bytes) else op]
@@ -102,4 +106,4 @@ class ExecutionHooks:
 
 def _is_optimizers(thread: ThreadState, facts: OpFacts) -> bool:
     """Outside a tape, only an optimizer's writes matter."""
-    return thread.optimizing and not (thread.tapes or facts.is_write)
+    return thread.mode == "optimizing" and not (thread.tapes or facts.is_write)

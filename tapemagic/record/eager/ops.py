@@ -113,7 +113,7 @@ class EagerOps:
     ) -> None:
         """The op's hook calls this itself. `converted` has the tensors that TensorFlow made of `args`."""
         provenance, op, kind = self._provenance, facts.op, facts.kind
-        site = self._sites.at(sys._getframe(2)) if tapes or not thread.optimizing else None
+        site = self._sites.at(sys._getframe(2)) if tapes or thread.mode != "optimizing" else None
         if site is None or (not tapes and site.through & IN_OPTIMIZER):
             # An update between steps begins the variable's history anew.
             if facts.is_write and provenance.writes:

@@ -61,7 +61,7 @@ class PythonFunctions:
             if type(each) is EagerTensor
         ]
         outcome = yield None
-        if outcome.error is None and not self._state.thread.muted:
+        if outcome.error is None and self._state.thread.mode != "muted":
             function = internals.python_function_of(body)
             tensors = [each for each in tf.nest.flatten(outcome.result) if type(each) is EagerTensor]
             bodies[tf.compat.as_str(token)] = (

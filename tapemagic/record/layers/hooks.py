@@ -83,7 +83,7 @@ class LayerHooks(Part):
 
     def _on_call(self, layer: Layer, /, *args: Any, **kwargs: Any) -> Hook:
         state, outermost = self._state, self._thread.outermost
-        if not state.thread.tapes or state.thread.muted:
+        if not state.thread.tapes or state.thread.mode == "muted":
             return
         if outermost:
             yield from self._follow(outermost, layer, args, kwargs)

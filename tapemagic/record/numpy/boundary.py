@@ -102,9 +102,9 @@ class NumpyBoundary:
                 drop_own_frame(error)
                 raise
             try:
-                if tensor is value or (thread := threads.own).muted or not state.patches.active:
+                if tensor is value or (thread := threads.own).mode == "muted" or not state.patches.active:
                     return tensor
-                if thread.optimizing and not thread.tapes:
+                if thread.mode == "optimizing" and not thread.tapes:
                     return tensor
                 is_array = type(value) is np.ndarray
                 if not is_array and is_shape_or_slice(value) and self._last_integer_exit <= self.step_began:
@@ -121,7 +121,7 @@ class NumpyBoundary:
         # The frames are this hook, its wrapper, and the method that asked.
         asking = sys._getframe(2)
         method = asking.f_code.co_name
-        if method not in internals.DEAD_END_EXITS and not (thread := self._state.threads.own).muted:
+        if method not in internals.DEAD_END_EXITS and (thread := self._state.threads.own).mode != "muted":
             site = self._state.sites.at(asking)
             left = thread.last_exit = exit_of(self._state, "numpy", (self._provenance.of(tensor),), site)
             self._keep_exit(site, left)
@@ -131,7 +131,7 @@ class NumpyBoundary:
     def _on_numpy_call(self) -> None:
         """A NumPy function was given a tensor. It does not say which, but the caller's names do."""
         state = self._state
-        if state.thread.muted or not is_user_file(sys._getframe(2).f_code.co_filename):
+        if state.thread.mode == "muted" or not is_user_file(sys._getframe(2).f_code.co_filename):
             return
         site = state.sites.here()
         node = state.modules[site.line.filename].node_at(site.line) if site.line else None
@@ -157,12 +157,12 @@ class NumpyBoundary:
         return self._written_out[site]
 
     def _on_numpy(self, array: object, _: object, tensor: Tensor = None, *__: object, **___: object) -> None:
-        left = None if (thread := self._state.threads.own).muted else thread.last_exit
+        left = None if (thread := self._state.threads.own).mode == "muted" else thread.last_exit
         if left and left.inputs and left.inputs[0].tensor() is tensor and isinstance(array, np.ndarray):
             self._arrays[id(array)] = (weakref.ref(array), left)
 
     def _on_numpy_function(self, func: object, inp: Any, *_: object, **__: object) -> Hook:
-        if self._state.thread.muted or not tf.executing_eagerly():
+        if self._state.thread.mode == "muted" or not tf.executing_eagerly():
             return
         results = tf.nest.flatten((yield None).result)
         site, tapes = self._state.sites.here(), self._state.recording_tapes()

@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tapemagic.record import objects
+from tapemagic.record import objects, schedule
 from tapemagic.tf import internals, measure
 from tapemagic.tf.internals import Tensor
 from tapemagic.trace.updates import Change, Direction, Inspected, Variable
@@ -19,7 +19,7 @@ _RETRIES = 32  # a write that is made on some steps only is waited for this long
 
 
 class Sampler:
-    """Picks the writes 1, 2, 4, 8 and so on."""
+    """Counts the writes of one place, and picks those that are due."""
 
     __slots__ = ("_retries", "_retrying", "count")
 
@@ -30,7 +30,7 @@ class Sampler:
 
     def is_due(self) -> bool:
         self.count += 1
-        if self.count.bit_count() == 1:
+        if self.count in schedule.UPDATES:
             self._retries = _RETRIES
             return True
         retrying, self._retrying = self._retrying, False

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from tapemagic.record import schedule
 from tapemagic.record.compiled.outline import has_backward_ops
 from tapemagic.record.compiled.runs import Run
 from tapemagic.record.history.provenance import RESOURCE
@@ -61,7 +62,7 @@ class CompiledUpdates:
         function.runs += 1
         if self.watches.call:
             self.watches.run(graph, None if function.passed else function.traced)
-        if function.runs.bit_count() == 1:
+        if function.runs in schedule.UPDATES:
             self._tell_if_idle(function, run)
         sampler = self._sampler(function, run) if function.passed else function.sampler
         written = self._written(function, run) if sampler.is_due() or function.is_urgent else {}

@@ -31,7 +31,7 @@ class UpdateHooks(Part):
         self._eager = EagerUpdates(state, self._variables, self._origins)
         self._compiled = CompiledUpdates(state, self._variables, self._origins, self._optimizers)
         self._settings: object = None
-        self._applying = 0  # on any thread: a strategy makes the writes on another than the replica's
+        self._strategies: set[object] = set()  # under which an optimizer is at work
 
     def attach(self) -> None:
         patches = self._state.patches
@@ -54,18 +54,18 @@ class UpdateHooks(Part):
                 self._state.event(event)
 
     def before_write(self, op: str, args: Sequence[Any]) -> Callable[[], None] | None:
-        return None if self._applying or not self._is_on() else self._eager.write(op, args)
+        return None if self._is_applying() or not self._is_on() else self._eager.write(op, args)
 
     def on_traced(self, graph: Graph, options: Any, args: Any, kwargs: Any) -> None:
         if tf.executing_eagerly():
             stale.note_bindings(self._state.notes_on(graph), options, args, kwargs)
 
     def on_look_up(self, concrete: Any, args: Any, kwargs: Any, options: Any) -> None:
-        if not self._applying and tf.executing_eagerly() and self._is_on():
+        if not self._is_applying() and tf.executing_eagerly() and self._is_on():
             self._compiled.watches.chosen(concrete.graph, options, args or (), kwargs or {})
 
     def on_run(self, run: Run) -> Hook | None:
-        return self._compiled.run(run) if not self._applying and self._is_on() else None
+        return self._compiled.run(run) if not self._is_applying() and self._is_on() else None
 
     def flush(self) -> None:
         state = self._state
@@ -84,6 +84,12 @@ class UpdateHooks(Part):
         self._origins.clear()
         self._optimizers.clear()
         self._settings = None
+
+    def _is_applying(self) -> bool:
+        """A strategy makes the writes on another thread than the replica's."""
+        if self._strategies and tf.distribute.get_strategy() in self._strategies:
+            return True
+        return self._state.thread.mode == "optimizing"
 
     def _is_on(self) -> bool:
         settings = self._state.settings
@@ -120,11 +126,15 @@ class UpdateHooks(Part):
             self._optimizers.of(optimizer).made_at = self._state.sites.here().line
 
     def _on_rate(self, optimizer: Any) -> Hook:
-        if self._applying and callable(optimizers.rate_setting(optimizer)):
+        if self._is_applying() and callable(optimizers.rate_setting(optimizer)):
             self._optimizers.of(optimizer).last_rate = (yield None).result
 
     def _on_apply(self, family: optimizers.Family, optimizer: Any, *args: Any, **kwargs: Any) -> Hook:
-        if self._applying or self._state.thread.muted or (tf.executing_eagerly() and not self._is_on()):
+        if (
+            self._is_applying()
+            or self._state.thread.mode == "muted"
+            or (tf.executing_eagerly() and not self._is_on())
+        ):
             return
         try:
             pairs = family.pairs(optimizer, *args, **kwargs)
@@ -142,13 +152,13 @@ class UpdateHooks(Part):
                     known.bounded.update(holders.identities_of(variable))
             return
         self._state.acted("writes", self._state.sites.here())
+        strategy = {tf.distribute.get_strategy()} if tf.distribute.has_strategy() else set()
         try:
-            self._applying += 1
-            self._state.thread.optimizing = True
-            yield from self._eager.optimizer_step(known, pairs)
+            self._strategies |= strategy
+            with self._state.thread.in_mode("optimizing"):
+                yield from self._eager.optimizer_step(known, pairs)
         finally:
-            self._applying -= 1
-            self._state.thread.optimizing = False
+            self._strategies -= strategy
 
     def _on_tape(self, _: tf.GradientTape) -> Hook:
         if not tf.executing_eagerly():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
-from tapemagic.record import objects
+from tapemagic.record import objects, schedule
 from tapemagic.record.graphs.calls import calls_under
 from tapemagic.record.graphs.notes import Bindings, GraphNotes, notes_of, observed
 from tapemagic.record.lines.sites import callers
@@ -46,9 +46,7 @@ class _Watch:
     def is_due(self) -> bool:
         """Counts a call after the first."""
         self._calls += 1
-        return not self.is_done and (
-            self._calls <= 16 or self._calls % (8 if self._calls <= 256 else 32) == 0
-        )
+        return not self.is_done and self._calls in schedule.NAMES
 
     def look(self, named: Sequence[Named], traced: Traced) -> Mismatch | None:
         is_suspect = (self._calls == 1 and traced.asked is None) or _contents(named) != self._first

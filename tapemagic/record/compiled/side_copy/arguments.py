@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 import tensorflow as tf
 
-from tapemagic.record.compiled.side_copy.stripping import TABLE_READS
 from tapemagic.record.graphs.functions import DATASET_LOOPS, LOOPS, graphs_of, inputs_for_function
+from tapemagic.tf.effects import TABLE_READS
 from tapemagic.tf.internals import Operation, Tensor, graphs
 
 _NEXT = frozenset({"IteratorGetNext", "IteratorGetNextAsOptional", "IteratorGetNextSync"})

@@ -92,7 +92,7 @@ class Rewriter:
             self._stripper.replaces_xla = True
             compute_as_xla(definition)
         sum_across_replicas(proto)
-        self._stripper.disarm(proto)
+        self._stripper.strip(proto)
         # Inner functions are copied too, or they would share their random streams with the originals.
         for function in (each for node in proto.node_def for each in function_attrs_of(node)):
             if not function.name.startswith(PREFIX):

@@ -1,27 +1,19 @@
 """Takes out of a copied function all that could be noticed, and all that its probes do not need.
 
 A copy is given none of the user's variables, iterators or datasets, so the ops that act on those are
-harmless. Any other stateful op must be known here, or it does not run.
+harmless. Any other stateful op must be known to `tf/effects.py`, or it does not run.
 """
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from tapemagic.record.compiled.side_copy.definitions import PREFIX
 from tapemagic.record.compiled.side_copy.python_results import Playback
-from tapemagic.tf import internals, ops
+from tapemagic.tf import internals
+from tapemagic.tf.effects import effect_of
 from tapemagic.tf.internals import Proto, graphs
 
-TABLE_READS = frozenset({"LookupTableFindV2", "LookupTableSizeV2", "LookupTableExportV2"})
-_CONTAINED = re.compile(
-    r"ReadVariableOp|ResourceGather.*|VariableShape|VarIsInitializedOp|DisableCopyOnRead|Rng.*|Stateful.*"
-    r"|While|If|Case|Empty|DeepCopy|ReadFile"
-    r"|AnonymousIterator.*|DeleteIterator|IteratorGetNext.*|(Anonymous|Dummy)SeedGenerator"
-    r"|(?!Cache|Save|Snapshot|DataService).*Dataset(V\d)?|DatasetToSingleElement"
-)
-_PASS_ON = frozenset({"Print", "CheckNumerics", "CheckNumericsV2"})
 _KEPT_HINTS = frozenset({"_lower_using_switch_merge", "_kernel"})
 
 
@@ -36,7 +28,7 @@ class SideEffectStripper:
         self.replaces_xla = False
         self.playbacks: dict[str, Playback] = {}  # by the token of the user's Python function
 
-    def disarm(self, function: Proto) -> None:
+    def strip(self, function: Proto) -> None:
         """Leaves the nodes that its results and its kept nodes need."""
         # Among these are the orders to compile with XLA, and to stand in for another function.
         for field in ("attr", "arg_attr", "resource_arg_unique_id"):
@@ -69,22 +61,16 @@ class SideEffectStripper:
             del node.attr[name]
         if node.name.startswith(PREFIX) or (node.op == "Assert" and self._keeps_checks):
             return True
-        if node.op in _PASS_ON:
+        effect = effect_of(node.op)
+        if effect == "checks" or node.op == "Print":
             become(node, "Identity", node.input[:1], "T")
             return True
-        if "PyFunc" in node.op:
+        if effect == "python":
             return self._play_back(node)
-        signature = internals.op_definition(node.op)
-        if signature is None:  # an old `Defun`, which is called by its name
+        if internals.op_definition(node.op) is None:  # an old `Defun`, which is called by its name
             return not graphs.definition_of(node.op).signature.is_stateful
-        if not signature.is_stateful:
-            return True
-        if "seed" in node.attr or re.match("(Shuffle|Random|Sampling).*Dataset", node.op):
-            self.draws = True
-            return True
-        return (
-            node.op in TABLE_READS or ops.kind_of(node.op) == "write" or bool(_CONTAINED.fullmatch(node.op))
-        )
+        self.draws |= effect == "draws"
+        return effect != "other"
 
     def _play_back(self, node: Proto) -> bool:
         if not (node.attr["Tout"].list.type or self._keeps_checks):
