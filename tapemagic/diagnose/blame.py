@@ -11,6 +11,7 @@ from tapemagic.diagnose.claims import DELIBERATE, NO_GRADIENT, PARTIAL, Effect
 from tapemagic.diagnose.flow import intent, mending
 from tapemagic.diagnose.flow.reach import DISCRETE, GRADES, PLAIN, Cut, Flow, mask_of
 from tapemagic.diagnose.flow.scene import Scene
+from tapemagic.diagnose.flow.stand_ins import stand_ins
 from tapemagic.tf import ops
 
 Verdicts = list[tuple[Effect, list[Cut]]]
@@ -29,7 +30,7 @@ def _judge(scene: Scene) -> Verdicts:
     # No gradient can reach an integer, whatever lies on its paths.
     real = mask_of(position for position, each in enumerate(trace.sources) if scene.nodes[each.node].real)
     blamed = _explain(flow, lost & real)
-    if meant := scene.stand_ins:
+    if meant := {position: match.node for position, match in stand_ins(scene).items()}:
         again = Flow(trace, [meant.get(position, node) for position, node in enumerate(flow.source_nodes)])
         blamed += _explain(again, mask_of(meant) & ~again.at_targets(again.live))
     # What else is wrong shows once the cuts that are already blamed are gone.

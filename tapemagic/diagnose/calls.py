@@ -6,6 +6,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from tapemagic.diagnose.flow.reach import Flow, mask_of
 from tapemagic.diagnose.flow.scene import Scene
@@ -39,6 +40,7 @@ class Call:
         self.renewed_at = 1  # the step at which its present variables came in
         self.last: Scene
         self.last_measured: Scene  # the latest with a close look, or else the first
+        self.looks: WeakKeyDictionary[Scene, Readings] = WeakKeyDictionary()  # each one's latest close look
         self._modules = modules
         self._scenes: OrderedDict[Trace, dict[int, Scene]] = OrderedDict()
 
@@ -50,9 +52,9 @@ class Call:
         if readings.gap:
             self.unmeasured_reason = gaps.sentence(readings.gap)
         scene = self.last = self._scene(trace, readings)
-        is_new = scene.readings is None
+        is_new = scene not in self.looks
         if is_new or (readings.thorough and not self.ever_non_finite):
-            scene.readings = readings
+            self.looks[scene] = readings
         if is_first or readings.thorough:
             self.last_measured = scene
         self.always_lost &= scene.lost

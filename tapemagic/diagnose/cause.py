@@ -98,10 +98,15 @@ class Cause(Follower):
     severity: ClassVar[Severity]  # the gravest that it gives
     manual: ClassVar[Manual]
     order: ClassVar[int] = 50  # lower ones are asked first, and speak where several share a line
+    explains: ClassVar[tuple[str, ...]] = ()  # the codes of the causes that may be its symptoms
     needs_flow: ClassVar[bool] = True  # it examines only calls that have sources and were seen whole
 
     def examine(self, scene: Scene) -> Iterable[Claim]:
         """What a structure shows without any number. Asked once for each, and the claims are kept."""
+        return ()
+
+    def account_for(self, scene: Scene, lost: int) -> Iterable[Claim]:
+        """As `examine`, for the sources that got no gradient and that no earlier cause has accounted for."""
         return ()
 
     def conclude(self) -> Iterable[Claim]:
@@ -109,8 +114,12 @@ class Cause(Follower):
         return ()
 
     def review(self, claims: list[Claim]) -> list[Claim]:
-        """Given all the report's claims, may withdraw or change its own, or drop those that it explains."""
+        """Given all the report's claims, may withdraw its own, change them, or merge others into them."""
         return claims
+
+    def is_symptom(self, other: Claim, own: Claim) -> bool:
+        """Whether a claim of a cause in `explains` is this one's fault seen again. It is then dropped."""
+        return False
 
     def fix(self, claim: Claim) -> Fix | None:
         """The edits that mend one of its claims, or None where no safe ones are known."""

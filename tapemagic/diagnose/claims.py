@@ -58,3 +58,6 @@ class Claim:
     chain: tuple[ChainPoint, ...] = ()
     readings: Readings | None = None  # of the step that the flow graph should show
     detail: Any = field(default=None, repr=False)  # whatever the cause needs to write its edits
+
+    def shares_call(self, other: Claim) -> bool:
+        return bool(self.scene and other.scene and self.scene.call_key == other.scene.call_key)

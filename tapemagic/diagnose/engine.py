@@ -101,11 +101,12 @@ class Diagnosis:
             self.add_unseen(
                 "This tape recorded before the check began, so only its results were seen.", trace.line
             )
+        lost = scene.lost
         for cause in self._causes.values():
             if (trace.complete and trace.sources) or not cause.needs_flow:
-                for claim in list(cause.examine(scene)):
+                for claim in [*cause.examine(scene), *cause.account_for(scene, lost)]:
                     if claim.effect.status == "none":
-                        scene.unexplained &= ~scene.mask(claim.sources)
+                        lost &= ~scene.mask(claim.sources)
                     self._keep(scene, claim)
 
     def _keep(self, scene: Scene, claim: Claim) -> None:
@@ -130,9 +131,24 @@ class Diagnosis:
         ]
         for cause in causes:
             claims = cause.review(claims)
+        claims = self._without_symptoms(claims)
         return sorted(
             claims, key=lambda claim: (claim.effect.rank, self._causes[claim.cause].order, claim.step)
         )
+
+    def _without_symptoms(self, claims: list[Claim]) -> list[Claim]:
+        """All at once, so that the order of the causes does not matter."""
+        by_cause: dict[str, list[Claim]] = defaultdict(list)
+        for claim in claims:
+            by_cause[claim.cause].append(claim)
+        symptoms = {
+            other
+            for own in claims
+            for code in self._causes[own.cause].explains
+            for other in by_cause[code]
+            if self._causes[own.cause].is_symptom(other, own)
+        }
+        return [each for each in claims if each not in symptoms]
 
     def _amended(self, finding: Finding, claims: list[Claim]) -> Finding:
         for evidence in self._evidence:

@@ -103,15 +103,6 @@ class DeadUnits(Cause):
                 ):
                     yield self.claim(scene, _DEAD, sources, _wording(spell), [spell.node], step=spell.first)
 
-    def review(self, claims: list[Claim]) -> list[Claim]:
-        """Where every unit is dead, `zero-gradient` says so and names the sources."""
-        zeros = {_place(each) for each in claims if each.cause == "zero-gradient"}
-        return [each for each in claims if each.cause != self.code or _place(each) not in zeros]
-
-
-def _place(claim: Claim) -> Hashable:
-    return claim.line.filename, claim.line.number, claim.layer
-
 
 def _layer(scene: Scene, index: int) -> Hashable | None:
     """What all runs of one layer's activation share: its weights. None for a hinge or a gate."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tapemagic.diagnose.cause import Cause, Manual, Symptom
 from tapemagic.diagnose.claims import NO_GRADIENT, Claim, Wording
-from tapemagic.diagnose.flow.reach import mask_of, members
+from tapemagic.diagnose.flow.reach import members
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.wording.prose import listed
 from tapemagic.fixes import Fix, need, ran
@@ -34,8 +34,8 @@ class IntegerSource(Cause):
         """,
     )
 
-    def examine(self, scene: Scene) -> Iterator[Claim]:
-        if sources := _without_slope(scene, scene.unexplained):
+    def account_for(self, scene: Scene, lost: int) -> Iterator[Claim]:
+        if sources := lost & scene.integers:
             yield self._explain(scene, sources)
 
     def fix(self, claim: Claim) -> Fix:
@@ -64,13 +64,6 @@ class IntegerSource(Cause):
             (("made here", first.line),) if first.line else (),
         )
         return self.claim(scene, NO_GRADIENT, sources, wording)
-
-
-def _without_slope(scene: Scene, lost: int) -> int:
-    nodes = {position: scene.nodes[scene.trace.sources[position].node] for position in members(lost)}
-    return mask_of(
-        position for position, node in nodes.items() if node.dtype and not (node.real or node.is_handle)
-    )
 
 
 def _takers(scene: Scene, sources: int) -> list[Node]:

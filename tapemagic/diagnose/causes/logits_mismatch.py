@@ -7,13 +7,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapemagic.diagnose.cause import Cause, Manual, Symptom
+from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.flow.reach import Flow
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import logit_edits, values, written
 from tapemagic.diagnose.losses.crossentropy import CrossEntropy, cross_entropies
-from tapemagic.diagnose.losses.explained import without_symptoms
+from tapemagic.diagnose.losses.explained import StarvingCause
 from tapemagic.diagnose.losses.values import Nodes
 from tapemagic.diagnose.losses.written import Written
 from tapemagic.diagnose.wording.naming import action
@@ -40,7 +40,7 @@ class Twice(NamedTuple):
     is_loss: bool
 
 
-class LogitsMismatch(Cause):
+class LogitsMismatch(StarvingCause):
     code = "logits-mismatch"
     severity = "warning"
     order = 62
@@ -84,9 +84,6 @@ class LogitsMismatch(Cause):
         for score, found in by_score.items():
             nodes = [found[0].node, *(each.clip for each in found if each.clip is not None)]
             yield self.claim(scene, _RAW, flow.live[score], _raw(scene, score, found), nodes, detail=score)
-
-    def review(self, claims: list[Claim]) -> list[Claim]:
-        return without_symptoms(claims, self.code)
 
     def fix(self, claim: Claim) -> Fix:
         scene = need(claim.scene)

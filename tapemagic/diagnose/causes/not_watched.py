@@ -39,9 +39,9 @@ class NotWatched(Cause):
         """,
     )
 
-    def examine(self, scene: Scene) -> Iterator[Claim]:
+    def account_for(self, scene: Scene, lost: int) -> Iterator[Claim]:
         by_reason: dict[str, list[int]] = defaultdict(list)
-        for position in members(scene.unexplained):
+        for position in members(lost):
             is_known = scene.flow.tracked_at[scene.flow.source_nodes[position]] is not None
             if not is_known or _missed_use(scene, position) is not None:
                 by_reason[_reason(scene, position)].append(position)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 
-from tapemagic.diagnose.cause import Cause, Manual, Symptom
+from tapemagic.diagnose.cause import Manual, Symptom
 from tapemagic.diagnose.claims import Claim, Effect, Wording
 from tapemagic.diagnose.flow.reach import Flow
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.losses import values, written
 from tapemagic.diagnose.losses.crossentropy import CrossEntropy, cross_entropies, unwrap
-from tapemagic.diagnose.losses.explained import without_symptoms
+from tapemagic.diagnose.losses.explained import StarvingCause
 from tapemagic.diagnose.losses.values import Nodes
 from tapemagic.diagnose.wording.naming import is_keras_own
 from tapemagic.fixes import Draft, Fix, Unsafe, need, ran, sharing
@@ -25,7 +25,7 @@ _DOUBTFUL = Effect("note", "a cross-entropy trains its label, and not its predic
 _ROLES = frozenset({"labels", "logits", "y_true", "y_pred", "target", "output"})
 
 
-class SwappedArguments(Cause):
+class SwappedArguments(StarvingCause):
     code = "swapped-arguments"
     severity = "warning"
     order = 61
@@ -61,9 +61,6 @@ class SwappedArguments(Cause):
             effect = _DOUBTFUL if _comes_from_a_model(flow, entropy.prediction) else _SWAPPED
             sources = flow.live[entropy.result]
             yield self.claim(scene, effect, sources, _wording(scene, entropy), [entropy.node], detail=beside)
-
-    def review(self, claims: list[Claim]) -> list[Claim]:
-        return without_symptoms(claims, self.code)
 
     def fix(self, claim: Claim) -> Fix:
         scene = need(claim.scene)

@@ -36,9 +36,9 @@ class Unknown(Cause):
         """,
     )
 
-    def examine(self, scene: Scene) -> Iterator[Claim]:
-        if scene.unexplained:
-            yield self._explain(scene, scene.unexplained)
+    def account_for(self, scene: Scene, lost: int) -> Iterator[Claim]:
+        if lost:
+            yield self._explain(scene, lost)
 
     def review(self, claims: list[Claim]) -> list[Claim]:
         """Another step may have shown the cause."""

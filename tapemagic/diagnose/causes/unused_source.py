@@ -41,11 +41,11 @@ class UnusedSource(Cause):
         """,
     )
 
-    def examine(self, scene: Scene) -> Iterator[Claim]:
-        unused = 0 if _has_gap(scene) else scene.unexplained & ~scene.flow.at_targets(scene.flow.reach)
+    def account_for(self, scene: Scene, lost: int) -> Iterator[Claim]:
+        unused = 0 if _has_gap(scene) else lost & ~scene.flow.at_targets(scene.flow.reach)
         if unused:
             yield self._unused(scene, unused)
-        if (rest := scene.unexplained & ~unused) and (claim := self._through_gradient(scene, rest)):
+        if (rest := lost & ~unused) and (claim := self._through_gradient(scene, rest)):
             yield claim
 
     def review(self, claims: list[Claim]) -> list[Claim]:

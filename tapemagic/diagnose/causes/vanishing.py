@@ -13,6 +13,7 @@ class Vanishing(Cause):
     code = "vanishing"
     severity = "warning"
     order = 46
+    explains = ("zero-gradient",)
     manual = Manual(
         Symptom.USELESS,
         text="""
@@ -59,11 +60,6 @@ class Vanishing(Cause):
                 trend.scene, _VANISHES, trend.sources, wording, step=trend.step, chain=trend.points
             )
 
-    def review(self, claims: list[Claim]) -> list[Claim]:
+    def is_symptom(self, other: Claim, own: Claim) -> bool:
         """A zero at the chain's far end is only where it has faded away."""
-        faded = {claim.scene.call_key for claim in claims if claim.cause == self.code and claim.scene}
-        return [
-            claim
-            for claim in claims
-            if not (claim.effect.status == "zero" and claim.scene and claim.scene.call_key in faded)
-        ]
+        return other.effect.status == "zero" and other.shares_call(own)

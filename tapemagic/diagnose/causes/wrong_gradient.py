@@ -13,7 +13,7 @@ from tapemagic.diagnose.evidence.proof_customs import DeafCall, Written, calls_i
 from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.wording.prose import listed, quoted
 from tapemagic.tf import ops
-from tapemagic.trace import Line
+from tapemagic.trace import Line, Readings
 from tapemagic.trace.proof import Comparison, Likeness
 
 _WRONG = Effect("warning", "the gradient of {} is wrong")
@@ -28,6 +28,7 @@ class WrongGradient(Cause):
     code = "wrong-gradient"
     severity = "warning"
     order = 40
+    explains = ("diverging",)
     manual = Manual(
         Symptom.USELESS,
         text="""
@@ -69,7 +70,9 @@ class WrongGradient(Cause):
 
     def examine(self, scene: Scene) -> Iterator[Claim]:
         for call in calls_ignoring_upstream(scene):
-            is_harmless = all(_receives_ones(scene, index) for index in call.nodes)
+            is_harmless = all(
+                _receives_ones(scene, self.check.calls.of(scene).looks[scene], index) for index in call.nodes
+            )
             yield self.claim(
                 scene,
                 _MEANT if is_harmless else _WRONG,
@@ -95,16 +98,11 @@ class WrongGradient(Cause):
                 if written or worst.likeness == "wrong":
                     yield self._compared(scene, step, worst, written, sources)
 
-    def review(self, claims: list[Claim]) -> list[Claim]:
+    def is_symptom(self, other: Claim, own: Claim) -> bool:
         """Steps along a wrong gradient may well go uphill, and no lower rate would mend that."""
-        misled = {each for claim in claims if claim.effect is _WRONG for each in claim.sources}
-        calls = {claim.scene.call_key for claim in claims if claim.effect is _WRONG and claim.scene}
-        return [
-            claim
-            for claim in claims
-            if claim.cause != "diverging"
-            or not (misled & set(claim.sources) or (claim.scene and claim.scene.call_key in calls))
-        ]
+        return own.effect is _WRONG and (
+            other.shares_call(own) or not set(own.sources).isdisjoint(other.sources)
+        )
 
     def _compared(
         self, scene: Scene, step: int, found: Comparison, written: Written | None, sources: int
@@ -124,10 +122,10 @@ def _gravity(comparison: Comparison) -> tuple[int, float]:
     return _GRAVEST_FIRST.index(comparison.likeness), -(comparison.error or 0.0)
 
 
-def _receives_ones(scene: Scene, index: int) -> bool:
+def _receives_ones(scene: Scene, readings: Readings, index: int) -> bool:
     """As a loss does, whose gradient may leave that factor out."""
     flow, size = scene.flow, scene.nodes[index].size
-    if scene.readings and size and (measured := scene.readings.backflow.get(index)):
+    if size and (measured := readings.backflow.get(index)):
         return math.isclose(measured.received, math.sqrt(size), rel_tol=1e-5)
     while index not in scene.trace.targets:
         users = [

@@ -17,7 +17,7 @@ from tapemagic.diagnose.flow.scene import Scene
 from tapemagic.diagnose.wording import naming
 from tapemagic.diagnose.wording.prose import quoted
 from tapemagic.tf import ops
-from tapemagic.trace import Line, Node, Readings
+from tapemagic.trace import Node, Readings
 
 _ZERO = Effect("warning", "the gradient of {} is zero", "zero")
 _AT_MINIMUM = Effect("note", "the gradient of {} is zero")
@@ -49,6 +49,7 @@ class ZeroGradient(Cause):
     code = "zero-gradient"
     severity = "warning"
     order = 43
+    explains = ("dead-units", "unused-source")
     manual = Manual(
         Symptom.USELESS,
         text="""
@@ -99,14 +100,21 @@ class ZeroGradient(Cause):
                 if run.last > run.first or call.steps <= _FEW_STEPS or call.renewed_at == 1:
                     yield from self._lasting(call, run)
 
-    def review(self, claims: list[Claim]) -> list[Claim]:
-        """What only feeds a second derivative that is zero plays no part in the target either."""
-        straight = {
-            claim.line
-            for claim in claims
-            if claim.effect is _ZERO and claim.scene and is_straight(claim.scene.nodes[claim.nodes[0]])
-        }
-        return [each for each in claims if not _is_left_unused(each, straight)] if straight else claims
+    def is_symptom(self, other: Claim, own: Claim) -> bool:
+        if (
+            other.cause == "dead-units"
+        ):  # where every unit is dead, this finding says so and names the sources
+            return (other.line.filename, other.line.number, other.layer) == (
+                own.line.filename,
+                own.line.number,
+                own.layer,
+            )
+        # What only feeds a second derivative that is zero plays no part in the target either.
+        is_second = own.effect is _ZERO and own.scene and is_straight(own.scene.nodes[own.nodes[0]])
+        nodes = other.scene.nodes if is_second and other.scene else ()
+        return any(
+            is_straight(each) and each.derivative and each.derivative.line == own.line for each in nodes
+        )
 
     def _run_of(self, step: Step) -> _Run:
         run = self._runs.get(step.call)
@@ -186,15 +194,6 @@ class ZeroGradient(Cause):
             inferred=index != end.node,
             detail=node.op in ops.GATES,  # whether weights can have been driven there
         )
-
-
-def _is_left_unused(claim: Claim, straight: set[Line]) -> bool:
-    if claim.cause != "unused-source" or claim.scene is None:
-        return False
-    return any(
-        is_straight(node) and node.derivative and node.derivative.line in straight
-        for node in claim.scene.nodes
-    )
 
 
 def _only_gate_inside(scene: Scene, end: DeadEnd) -> int:

@@ -85,8 +85,8 @@ class Trends(Evidence):
         # Training can cure a vanishing gradient, but an explosion has done its harm.
         if call.ever_non_finite & ~bad or (known and (bad or known.decades > 0)):
             return
-        if not readings.thorough and scene.readings:
-            readings = dataclasses.replace(readings, backflow=scene.readings.backflow)
+        if not readings.thorough:
+            readings = dataclasses.replace(readings, backflow=call.looks[scene].backflow)
         if scene not in self._paths:
             self._paths[scene] = _longest_path(scene)
         chains = itertools.chain(

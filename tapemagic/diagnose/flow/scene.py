@@ -4,32 +4,43 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from tapemagic.diagnose.flow.reach import Flow, mask_of, members
 from tapemagic.diagnose.flow.subjects import Subject
 from tapemagic.source.modules import Modules, brief
-from tapemagic.trace import Line, Node, Readings
+from tapemagic.trace import Line, Node, Trace
 
 
+@dataclass(frozen=True, eq=False)
 class Scene:
     """The steps that have one structure and lose the same sources share it. Sets of sources are bit masks."""
 
-    def __init__(
-        self, flow: Flow, lost: int, subjects: Sequence[Subject], modules: Modules, call_key: int, step: int
-    ) -> None:
-        self.flow = flow
-        self.trace = flow.trace
-        self.nodes = flow.nodes
-        self.lost = lost  # the sources that got None, or zeros that stand in for it
-        self.unexplained = lost  # those of them that no cause has accounted for so far
-        self.subjects = subjects  # one for each source
-        self.modules = modules
-        self.call_key = call_key  # `Calls.of` gives the call
-        self.first_step = step
-        self.target = f"`{self.trace.target_name}`"
-        self.stand_ins: dict[int, int] = {}  # for a source that is the wrong object, the node that was meant
-        self.readings: Readings | None = None  # the latest close look
+    flow: Flow
+    lost: int  # the sources that got None, or zeros that stand in for it
+    subjects: Sequence[Subject]  # one for each source
+    modules: Modules
+    call_key: int  # `Calls.of` gives the call
+    first_step: int
+
+    @cached_property
+    def trace(self) -> Trace:
+        return self.flow.trace
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        return self.flow.nodes
+
+    @property
+    def target(self) -> str:
+        return f"`{self.trace.target_name}`"
+
+    @cached_property
+    def integers(self) -> int:
+        """The sources of a type that has no gradient."""
+        sources = enumerate(self.nodes[each.node] for each in self.trace.sources)
+        return mask_of(at for at, node in sources if node.dtype and not (node.real or node.is_handle))
 
     def names(self, mask: int) -> tuple[str, ...]:
         """As the report's tables have them. `trace.sources` has them as the call's own code does."""

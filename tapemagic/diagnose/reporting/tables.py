@@ -61,8 +61,8 @@ def _worst_step(call: Call, claims: Sequence[Claim]) -> tuple[Scene, Readings | 
     ]
     worst = min(faults, key=lambda claim: (claim.effect.rank, claim.step), default=None)
     if worst is None or worst.scene is None:
-        return call.last_measured, call.last_measured.readings
-    return worst.scene, worst.readings or worst.scene.readings
+        return call.last_measured, call.looks[call.last_measured]
+    return worst.scene, worst.readings or call.looks[worst.scene]
 
 
 def _watched(scene: Scene, index: int) -> Watched:
