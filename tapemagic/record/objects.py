@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tapemagic.source.modules import brief
+from tapemagic.source.search import Search
 from tapemagic.source.values import fields_of, unwrapped
 from tapemagic.source.values import is_a as is_a
 from tapemagic.tf import internals
 
 _DEPTH = 4
 _ITEMS = 64  # looked at in one container
-_OBJECTS = 20_000
 _OPAQUE = (ModuleType, FunctionType, type, str, int, float)
 _CONTAINERS = (dict, list, tuple, deque)
 
@@ -38,6 +38,10 @@ def is_keras_variable(value: object) -> bool:
 
 def is_layer(value: object) -> bool:
     return _extends_keras(type(value), "Layer")
+
+
+def is_metric(value: object) -> bool:
+    return _extends_keras(type(value), "Metric")
 
 
 def is_keras_object(value: object) -> bool:
@@ -85,32 +89,23 @@ class Path(NamedTuple):
     last_name: str
 
 
-class Namespace:
-    """Searches the user's variables breadth first, and only as far as each question needs."""
+Namespace = Search[Path]
 
-    def __init__(self, scopes: Sequence[Mapping[str, object]], preferred: Iterable[str] = ()) -> None:
-        first = set(preferred)
-        roots = [(name, value) for scope in scopes for name, value in list(scope.items()) if is_public(name)]
-        self._found: dict[int, Path] = {}
-        # What the call itself names comes first. So do its items, if only a leftover loop variable holds one.
-        named = list({name: value for name, value in reversed(roots) if name in first}.items())
-        items = [
-            (path.text, child)
-            for name, value in named
-            if is_a(value, (list, tuple, dict))
-            for child, path in _children(value, Path(name, None, name))
-        ]
-        first_roots = [*named, *(items if _is_anonymous(items, roots) else ()), *roots]
-        self._pending = deque((value, Path(name, None, name), 0) for name, value in first_roots)
 
-    def find(self, wanted: object) -> Path | None:
-        while id(wanted) not in self._found and self._pending and len(self._found) < _OBJECTS:
-            value, path, depth = self._pending.popleft()
-            if id(value) not in self._found and not is_a(value, _OPAQUE):
-                self._found[id(value)] = path
-                if depth < _DEPTH:
-                    self._pending.extend((child, inner, depth + 1) for child, inner in _children(value, path))
-        return self._found.get(id(wanted))
+def namespace_of(scopes: Sequence[Mapping[str, object]], preferred: Iterable[str] = ()) -> Namespace:
+    first = set(preferred)
+    roots = [(name, value) for scope in scopes for name, value in list(scope.items()) if is_public(name)]
+    # What the call itself names comes first. So do its items, if only a leftover loop variable holds one.
+    named = list({name: value for name, value in reversed(roots) if name in first}.items())
+    items = [
+        (path.text, child)
+        for name, value in named
+        if is_a(value, (list, tuple, dict))
+        for child, path in _children(value, Path(name, None, name))
+    ]
+    first_roots = [*named, *(items if _is_anonymous(items, roots) else ()), *roots]
+    paths = ((value, Path(name, None, name)) for name, value in first_roots if not is_a(value, _OPAQUE))
+    return Search(paths, _children, _DEPTH)
 
 
 def _is_anonymous(items: Sequence[tuple[str, object]], roots: Sequence[tuple[str, object]]) -> bool:
@@ -123,10 +118,17 @@ def _is_anonymous(items: Sequence[tuple[str, object]], roots: Sequence[tuple[str
 
 def _children(value: object, path: Path) -> Iterator[tuple[object, Path]]:
     for key, item in members_of(value):
+        if is_a(item, _OPAQUE):
+            continue
         if is_a(value, _CONTAINERS):
             yield item, path._replace(text=f"{path.text}[{key!r}]")
         elif is_public(key):
             yield item, Path(f"{path.text}.{key}", value, str(key))
+
+
+def attributes_of(value: object) -> Mapping[str, Any]:
+    """Those of a module or a tensor are not the user's."""
+    return {} if is_a(value, (ModuleType, tf.Tensor)) else fields_of(value)
 
 
 def members_of(value: object) -> list[tuple[str | int, object]]:

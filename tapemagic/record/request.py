@@ -14,7 +14,7 @@ import tensorflow as tf
 
 from tapemagic.record import objects
 from tapemagic.record.history.values import Site, Tape, Value
-from tapemagic.record.objects import Namespace
+from tapemagic.record.objects import Namespace, namespace_of
 from tapemagic.record.state import State
 from tapemagic.source.modules import argument, brief
 from tapemagic.tf import internals
@@ -105,7 +105,7 @@ class Request:
 def namespace_here(state: State, preferred: Iterable[str] = ()) -> Namespace:
     """The variables of the user's innermost frames."""
     frames = list(itertools.islice(state.sites.user_frames(), 4))
-    return Namespace([*map(locals_of, frames), *(each.f_globals for each in frames[:1])], preferred)
+    return namespace_of([*map(locals_of, frames), *(each.f_globals for each in frames[:1])], preferred)
 
 
 def is_numpy_data(value: object) -> bool:

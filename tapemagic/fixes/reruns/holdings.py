@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tapemagic.source import names
+from tapemagic.source.search import Search
 from tapemagic.source.values import MISSING, ask_library, attribute_of, fields_of, is_a, unwrapped
 
 _LIBRARIES = ("tensorflow", "keras", "tf_keras")
@@ -62,21 +63,22 @@ def _variables_in(value: object) -> Iterator[object]:
 
 def _parts(value: object) -> Iterable[object]:
     """The value, and what its containers and the user's own objects hold, nearest first."""
-    found: list[Any] = [unwrapped(value)]
-    for each in found:
-        inner: Iterable[object]
-        if is_a(each, type | ModuleType | FunctionType) or _is_library(each, *_HOLDERS):
-            continue
-        if _is_library(each, "List"):  # TensorFlow's stand-in for a list
-            inner = [fields_of(each).get("_storage")]
-        elif is_a(each, dict):
-            inner = dict.values(each)
-        elif is_a(each, list | tuple):
-            inner = list.__iter__(each) if is_a(each, list) else tuple.__iter__(each)
-        else:
-            inner = fields_of(each).values()
-        found += map(unwrapped, islice(inner, _MOST_PARTS - len(found)))
-    return found
+    return (each for each, _ in Search([(unwrapped(value), None)], _inside, most=_MOST_PARTS))
+
+
+def _inside(value: Any, way: None) -> Iterator[tuple[object, None]]:
+    inner: Iterable[object]
+    if is_a(value, type | ModuleType | FunctionType) or _is_library(value, *_HOLDERS):
+        return
+    if _is_library(value, "List"):  # TensorFlow's stand-in for a list
+        inner = [fields_of(value).get("_storage")]
+    elif is_a(value, dict):
+        inner = dict.values(value)
+    elif is_a(value, list | tuple):
+        inner = list.__iter__(value) if is_a(value, list) else tuple.__iter__(value)
+    else:
+        inner = fields_of(value).values()
+    yield from [(unwrapped(each), way) for each in islice(inner, _MOST_PARTS)]
 
 
 def _is_library(value: object, *kinds: str) -> bool:

@@ -13,10 +13,10 @@ from tapemagic.record import objects
 from tapemagic.record.earlier_cells.pipelines import handles_of
 from tapemagic.record.lines.sites import is_user_file
 from tapemagic.record.live.libraries import has_user_class
+from tapemagic.source.search import Search
 from tapemagic.source.values import closure_of
 
 _DEPTH = 6
-_OBJECTS = 20_000
 
 
 class Holder(NamedTuple):
@@ -27,22 +27,12 @@ class Holder(NamedTuple):
     owner: object = None
 
 
-class Holders:
-    """Searches breadth first, and only as far as each question needs."""
+Holders = Search[list[Holder]]
 
-    def __init__(self, roots: Mapping[str, object]) -> None:
-        self._found: dict[int, list[Holder]] = {}
-        self._pending = deque((value, [Holder(name)]) for name, value in roots.items())
 
-    def of(self, wanted: object) -> list[Holder]:
-        """The ways to say where it is, from the user's innermost attribute out to their name."""
-        while id(wanted) not in self._found and self._pending and len(self._found) < _OBJECTS:
-            value, holders = self._pending.popleft()
-            if id(value) not in self._found:
-                self._found[id(value)] = holders
-                if len(holders[-1].keys) < _DEPTH:
-                    self._pending.extend(_inside(value, holders))
-        return self._found.get(id(wanted), [])
+def holders_among(names: Mapping[str, object]) -> Holders:
+    """Gives the ways to say where an object is, from the user's innermost attribute out to their name."""
+    return Search([(value, [Holder(name)]) for name, value in names.items()], _inside, _DEPTH)
 
 
 def _inside(value: object, holders: list[Holder]) -> Iterator[tuple[object, list[Holder]]]:

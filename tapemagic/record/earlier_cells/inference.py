@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from tapemagic.record import objects
 from tapemagic.record.earlier_cells import pipelines
-from tapemagic.record.earlier_cells.holders import Holders
+from tapemagic.record.earlier_cells.holders import Holders, holders_among
 from tapemagic.record.history.values import Value
 from tapemagic.record.lines.sites import is_user_file, line_of
 from tapemagic.record.live.frames import live_contexts, running_files
@@ -98,7 +98,9 @@ class EarlierCode:
     def _holders(self) -> Holders:
         """A name that the checked code has bound since says nothing of what earlier code bound to it."""
         names = {**self._globals, **(self._contexts[0].values if self._contexts else {})}
-        return Holders({name: each for name, each in names.items() if self._start.ids.get(name) == id(each)})
+        return holders_among(
+            {name: each for name, each in names.items() if self._start.ids.get(name) == id(each)}
+        )
 
     def _ways_back(self, leaf: Value, walker: Walker[Route]) -> Iterator[list[Step[Route]]]:
         """Where its making may be found, the surest first."""
@@ -117,7 +119,7 @@ class EarlierCode:
             held = variable
         if held is None or leaf.kind == "constant":
             return
-        for root, keys, owner in self._holders.of(held):
+        for root, keys, owner in self._holders.find(held) or ():
             steps = (
                 self._bound(root, None, walker)
                 if owner is None

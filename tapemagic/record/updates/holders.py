@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from types import ModuleType
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
 from tapemagic.record import objects
 from tapemagic.settings import Declared, Settings
+from tapemagic.source.search import Search
 from tapemagic.tf import internals
 from tapemagic.tf.internals import layers, optimizers
 from tapemagic.trace import Line
@@ -64,20 +65,17 @@ def held_by(holder: object, through: Callable[[object], bool] = lambda _: False)
 
     Of plain objects, only the holder is searched, and those that `through` picks.
     """
-    seen: set[int] = set()
 
-    def search(value: object, path: str, owner: object, depth: int) -> Iterator[Held]:
-        if type(value) in _SCALARS or id(value) in seen or depth > _DEPTH:
-            return
-        seen.add(id(value))
-        if is_variable(value):
-            yield Held(value, path, owner)
-        elif not _is_bookkeeping(value):
-            owner = value if objects.is_layer(value) or objects.is_a(value, tf.Module) else owner
-            for step, child in _children(value, is_open=not depth or through(value)):
-                yield from search(child, path + step, owner, depth + 1)
+    def inside(value: object, held: Held) -> Iterator[tuple[object, Held]]:
+        if not (is_variable(value) or optimizers.is_optimizer(value) or objects.is_metric(value)):
+            owner = value if objects.is_layer(value) or objects.is_a(value, tf.Module) else held.owner
+            for step, child in _children(value, is_open=value is holder or through(value)):
+                if type(child) not in _SCALARS:
+                    yield child, Held(child, held.path + step, owner)
 
-    return search(holder, "", holder, 0)
+    # Depth first, so that a variable is met in its own layer, and in the order of the model.
+    search = Search([(holder, Held(holder, "", holder))], inside, _DEPTH, most=math.inf, depth_first=True)
+    return (held for value, held in search if is_variable(value))
 
 
 def identities(holder: object) -> set[int]:
@@ -90,11 +88,6 @@ def identities_of(variable: object) -> list[int]:
 
 def is_variable(value: object) -> bool:
     return issubclass(type(value), tf.Variable) or objects.is_keras_variable(value)
-
-
-def fields_of(value: object) -> Mapping[str, Any]:
-    is_plain = type(value).__dictoffset__ and not issubclass(type(value), type | ModuleType | tf.Tensor)
-    return object.__getattribute__(value, "__dict__") if is_plain else {}
 
 
 def describe(variable: Any) -> Variable:
@@ -117,7 +110,9 @@ def _children(value: Any, is_open: bool) -> Iterator[tuple[str, object]]:
         yield from (("", each) for each in layers.weights_of(value))
     elif objects.is_a(value, tf.Module) or is_open:
         yield from (
-            (f".{name}", each) for name, each in list(fields_of(value).items()) if name[:6] != "_self_"
+            (f".{name}", each)
+            for name, each in list(objects.attributes_of(value).items())
+            if name[:6] != "_self_"
         )
 
 
@@ -127,12 +122,6 @@ def _is_data(container: Any) -> bool:
         return False
     _, first = next(iter(objects.items_of(container)))
     return not (is_variable(first) or objects.is_layer(first) or objects.is_a(first, tf.Module))
-
-
-def _is_bookkeeping(value: object) -> bool:
-    return optimizers.is_optimizer(value) or any(
-        each.__name__ == "Metric" and "keras" in each.__module__ for each in type(value).__mro__
-    )
 
 
 def _is_real(variable: Any) -> bool:

@@ -15,6 +15,7 @@ from tapemagic.record import objects
 from tapemagic.record.lines.sites import is_user_file
 from tapemagic.record.updates import holders
 from tapemagic.source import files
+from tapemagic.source.values import closure_of
 
 _LISTS = ("trainable_variables", "trainable_weights")
 _PICKS = ("LOAD_CONST", "LOAD_SMALL_INT", "GET_ITER")  # a slice, an item or a loop follows
@@ -49,7 +50,7 @@ def _named(
         return
     seen.add(code)
     local = (
-        _closure(function)
+        closure_of(function)
         | dict(zip(code.co_varnames[: code.co_argcount], args, strict=False))
         | dict(kwargs)
     )
@@ -57,7 +58,7 @@ def _named(
         name, value = root, (function.__globals__ if is_global else local).get(root)
         if value is None or objects.is_a(value, ModuleType | type):
             continue
-        while attributes and attributes[0] in (fields := holders.fields_of(value)):
+        while attributes and attributes[0] in (fields := objects.attributes_of(value)):
             name, value = f"{name}.{attributes[0]}", fields[attributes.pop(0)]
         method = inspect.getattr_static(type(value), attributes[0], None) if attributes else None
         own = _function_in(method)
@@ -92,16 +93,6 @@ def _paths(code: CodeType) -> tuple[tuple[bool, tuple[str, ...]], ...]:
     return tuple(dict.fromkeys([*((is_global, tuple(path)) for is_global, path in found), *inner]))
 
 
-def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        try:
-            found[name] = cell.cell_contents
-        except ValueError:  # not bound yet
-            continue
-    return found
-
-
 def _function_in(value: Any) -> Any:
     if objects.is_a(value, tf.types.experimental.GenericFunction):
         value = value.python_function
@@ -115,4 +106,4 @@ def _function_in(value: Any) -> Any:
 def _may_hold_variables(value: object, depth: int = 3) -> bool:
     if items := list(objects.items_of(value)):
         return depth > 0 and _may_hold_variables(items[0][1], depth - 1)
-    return holders.is_variable(value) or bool(holders.fields_of(value))
+    return holders.is_variable(value) or bool(objects.attributes_of(value))

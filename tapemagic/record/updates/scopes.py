@@ -10,6 +10,7 @@ from tapemagic.record import objects
 from tapemagic.record.lines.sites import Sites, callers, is_user_file
 from tapemagic.record.updates import holders
 from tapemagic.record.updates.optimizers import steps_of
+from tapemagic.source.search import Search
 from tapemagic.tf.internals import layers, optimizers
 from tapemagic.tf.internals.frame_locals import locals_of
 from tapemagic.trace import Line
@@ -63,14 +64,15 @@ def _in_scope(sites: Sites, is_wanted: Callable[[object], bool]) -> Iterator[tup
     frames = list(itertools.islice(sites.user_frames(), _FRAMES))
     scopes = [*map(locals_of, frames), *(frame.f_globals for frame in frames[:1])]
     wanted, own = _by_type(is_wanted), _by_type(_is_own)
-    for name, value in [each for scope in scopes for each in list(scope.items()) if each[0][:1] != "_"]:
-        if wanted(value):
-            yield name, value
-        elif type(value) in (list, tuple):
-            yield from ((f"{name}[{at}]", each) for at, each in enumerate(value[:_ITEMS]) if wanted(each))
-        elif own(value):
-            fields = list(holders.fields_of(value).items())
-            yield from ((f"{name}.{key}", each) for key, each in fields if wanted(each))
+
+    def inside(value: Any, name: str) -> list[tuple[object, str]]:
+        if type(value) in (list, tuple):
+            return [(each, f"{name}[{at}]") for at, each in enumerate(value[:_ITEMS]) if wanted(each)]
+        fields = list(objects.attributes_of(value).items()) if own(value) and not wanted(value) else []
+        return [(each, f"{name}.{key}") for key, each in fields if wanted(each)]
+
+    roots = [(value, name) for scope in scopes for name, value in list(scope.items()) if name[:1] != "_"]
+    return ((name, each) for each, name in Search(roots, inside, depth=1) if wanted(each))
 
 
 def _by_type(test: Callable[[object], bool]) -> Callable[[object], bool]:

@@ -65,11 +65,6 @@ def start_norm(gradient: Any, may_hold: bool = True) -> float | Pending[float] |
     return on_device.norm(on_device.merged_rows(rows, indices), may_hold=False)
 
 
-def start_distance(one: Tensor, other: Tensor) -> float | Pending[float] | None:
-    with on_device.beside(one):
-        return start_norm(tf.raw_ops.Sub(x=one, y=other), may_hold=False)
-
-
 def start_total(tensor: object) -> float | Pending[float] | None:
     """The sum, which is what a tape differentiates when the target is not a scalar."""
     if (values := _floating(tensor)) is None:
