@@ -13,6 +13,7 @@ import tensorflow as tf
 from tapemagic.record import objects, schedule
 from tapemagic.tf import internals, measure
 from tapemagic.tf.internals import Tensor
+from tapemagic.tf.internals.graphs import deep_copy
 from tapemagic.trace.updates import Change, Direction, Inspected, Variable
 
 _RETRIES = 32  # a write that is made on some steps only is waited for this long
@@ -91,10 +92,7 @@ class Followed:
     def copy(self) -> Tensor | None:
         """A graph's AddN orders its sum by which buffers are shared, so a read could change last bits."""
         value = self.read()
-        if value is None:
-            return None
-        with tf.device(value.device):
-            return tf.raw_ops.DeepCopy(x=value)
+        return None if value is None else deep_copy(value)
 
     def compare(self, before: Tensor | None) -> tuple[Change | None, Tensor | None]:
         """The change since `before` was read, and the difference itself."""
